@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"net/url"
 	"os"
 	"strings"
@@ -11,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/text/encoding"
 
-	"github.com/lakefeed/lakefeed/internal/base/charset"
 	"github.com/lakefeed/lakefeed/internal/base/fault"
+	"github.com/lakefeed/lakefeed/internal/base/pemfile"
 	"github.com/lakefeed/lakefeed/internal/capture/decode/registry"
 )
 
@@ -67,22 +66,16 @@ func openRegistry(setup formatSetup) (*registry.Client, error) {
 
 func registryTLS(s *settings) *tls.Config {
 	config := new(tls.Config)
+	var err error
 	if path := s.text("schema-registry-ca"); path != "" {
-		config.RootCAs, _ = x509.SystemCertPool() // A system without authorities still trusts the file's.
-		config.RootCAs = cmp.Or(config.RootCAs, x509.NewCertPool())
-		text, err := charset.ReadFile(path)
-		if err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
+		if config.RootCAs, err = pemfile.SystemAuthoritiesAnd(path); err != nil {
 			s.refuse("schema-registry-ca", "is no readable file of PEM certificates", "name a file that has -----BEGIN CERTIFICATE----- in it")
 		}
 	}
-	certificate := s.text("schema-registry-cert")
-	if certificate == "" && s.text("schema-registry-key") == "" {
-		return config
+	if certificate, key := s.text("schema-registry-cert"), s.text("schema-registry-key"); certificate != "" || key != "" {
+		if config.Certificates, err = pemfile.ClientCertificate(certificate, key); err != nil {
+			s.refuse("schema-registry-cert", "cannot be used: "+err.Error(), "name a PEM certificate, and its unencrypted key with --schema-registry-key")
+		}
 	}
-	pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(s.text("schema-registry-key"), certificate))
-	if err != nil {
-		s.refuse("schema-registry-cert", "cannot be used: "+err.Error(), "name a PEM certificate, and its unencrypted key with --schema-registry-key")
-	}
-	config.Certificates = []tls.Certificate{pair}
 	return config
 }

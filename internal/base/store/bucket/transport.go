@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"time"
+
+	"github.com/lakefeed/lakefeed/internal/base/pemfile"
 )
 
 const defaultStall = 30 * time.Second
@@ -35,30 +34,13 @@ func NewTransport(caBundle string, stall time.Duration) (http.RoundTripper, erro
 		},
 	}
 	if caBundle != "" {
-		roots, err := rootsWith(caBundle)
+		roots, err := pemfile.SystemAuthoritiesAnd(caBundle)
 		if err != nil {
 			return nil, err
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
 	return transport, nil
-}
-
-// rootsWith returns the system's authorities, and those in a PEM file.
-func rootsWith(caBundle string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(caBundle)
-	if err != nil {
-		return nil, err
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	added := roots.AppendCertsFromPEM(pem)
-	if !added {
-		return nil, fmt.Errorf("%s holds no certificate in PEM form", caBundle)
-	}
-	return roots, nil
 }
 
 // deadlineConn moves its deadline on with every read and write.

@@ -3,17 +3,16 @@ package amqp
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lakefeed/lakefeed/internal/base/fault"
+	"github.com/lakefeed/lakefeed/internal/base/pemfile"
 )
 
 var errInvalidURL = fault.New("--from is not a valid AMQP URL",
@@ -97,23 +96,16 @@ func hasUnescapedPassword(from string) bool {
 
 func tlsConfig(host string, options url.Values) (*tls.Config, error) {
 	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
+	var err error
 	if path := options.Get("ca"); path != "" {
-		pem, err := os.ReadFile(path)
-		if err != nil {
+		if config.RootCAs, err = pemfile.Authorities(path); err != nil {
 			return nil, fault.Hint(fmt.Errorf("ca in --from: %w", err), "name a PEM file of certificates")
-		}
-		config.RootCAs = x509.NewCertPool()
-		found := config.RootCAs.AppendCertsFromPEM(pem)
-		if !found {
-			return nil, fault.New("ca in --from: "+path+" holds no certificate", "name a PEM file of certificates")
 		}
 	}
 	if options.Has("cert") || options.Has("key") {
-		pair, err := tls.LoadX509KeyPair(options.Get("cert"), cmp.Or(options.Get("key"), options.Get("cert")))
-		if err != nil {
+		if config.Certificates, err = pemfile.ClientCertificate(options.Get("cert"), options.Get("key")); err != nil {
 			return nil, fault.Hint(fmt.Errorf("cert and key in --from: %w", err), "name the PEM files of a certificate and of its unencrypted key")
 		}
-		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
 }

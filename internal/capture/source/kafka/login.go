@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/lakefeed/lakefeed/internal/base/charset"
 	"github.com/lakefeed/lakefeed/internal/base/fault"
 )
 
@@ -116,9 +117,9 @@ func (a address) userAndPassword() (user string, password func() string, _ error
 func (a address) readPassword() (string, error) {
 	password := a.settings["password"]
 	if a.settings["password-file"] != "" {
-		text, err := a.readFile("password-file")
+		text, err := charset.ReadFile(a.settings["password-file"])
 		if err != nil {
-			return "", err
+			return "", fault.Hint(fmt.Errorf("cannot read Kafka's password-file: %w", err), "check password-file= in --from, or "+variable("password-file"))
 		}
 		password = strings.TrimRight(string(text), "\r\n")
 	}

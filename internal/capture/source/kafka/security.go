@@ -3,16 +3,14 @@ package kafka
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/lakefeed/lakefeed/internal/base/charset"
 	"github.com/lakefeed/lakefeed/internal/base/fault"
+	"github.com/lakefeed/lakefeed/internal/base/pemfile"
 )
 
 // security returns the client's options for TLS and SASL.
@@ -37,18 +35,6 @@ func (a address) security(awsCredentials AWSCredentials) (options []kgo.Opt, err
 	return append(options, kgo.SASL(login)), nil
 }
 
-// readFile reads the file that a setting names.
-func (a address) readFile(setting string) ([]byte, error) {
-	if strings.Contains(a.settings[setting], "-----BEGIN") {
-		return nil, fault.New("Kafka's "+setting+" holds PEM text", "give the name of a file that holds it")
-	}
-	data, err := charset.ReadFile(a.settings[setting])
-	if err != nil {
-		return nil, fault.Hint(fmt.Errorf("cannot read Kafka's %s: %w", setting, err), "check "+setting+"= in --from, or "+variable(setting))
-	}
-	return data, nil
-}
-
 // tlsConfig returns nil if TLS is off. Naming any of its files turns it on, and so does a login with a token.
 func (a address) tlsConfig() (*tls.Config, error) {
 	hasFiles := a.settings["ca"]+a.settings["cert"]+a.settings["key"] != ""
@@ -61,59 +47,26 @@ func (a address) tlsConfig() (*tls.Config, error) {
 	case !on:
 		return nil, nil
 	}
-	authorities, err := a.authorities()
-	if err != nil {
-		return nil, err
-	}
-	certificates, err := a.clientCertificates()
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Config{RootCAs: authorities, Certificates: certificates}, nil
+	return a.loadTLSFiles()
 }
 
 const pemOnly = "it must be PEM, and a key unencrypted; `openssl pkcs12 -nodes` converts a PKCS #12 store"
 
-// authorities returns the authorities to trust, or nil for the system's.
-func (a address) authorities() (*x509.CertPool, error) {
-	if a.settings["ca"] == "" {
-		return nil, nil
-	}
-	text, err := a.readFile("ca")
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	foundAny := pool.AppendCertsFromPEM(text)
-	if !foundAny {
-		return nil, fault.New(a.settings["ca"]+" holds no certificate", pemOnly)
-	}
-	return pool, nil
-}
-
-// clientCertificates returns the client's certificate, if it has one. Its key may be in the same file.
-func (a address) clientCertificates() ([]tls.Certificate, error) {
-	hasKeyFile := a.settings["key"] != ""
-	if a.settings["cert"] == "" {
-		if hasKeyFile {
-			return nil, fault.New("Kafka's key is set, but no cert", "name the client's certificate with cert=FILE")
-		}
-		return nil, nil
-	}
-	certificate, err := a.readFile("cert")
-	if err != nil {
-		return nil, err
-	}
-	key := certificate
-	if hasKeyFile {
-		key, err = a.readFile("key")
-		if err != nil {
-			return nil, err
+func (a address) loadTLSFiles() (_ *tls.Config, err error) {
+	config := new(tls.Config)
+	if path := a.settings["ca"]; path != "" {
+		if config.RootCAs, err = pemfile.Authorities(path); err != nil {
+			return nil, fault.Hint(fmt.Errorf("cannot read Kafka's ca: %w", err), "check ca= in --from, or "+variable("ca")+"; "+pemOnly)
 		}
 	}
-	pair, err := tls.X509KeyPair(certificate, key)
-	if err != nil {
-		return nil, fault.Hint(fmt.Errorf("%s and its key: %w", a.settings["cert"], err), "name the key with key=FILE; "+pemOnly)
+	certificate, key := a.settings["cert"], a.settings["key"]
+	if certificate == "" && key != "" {
+		return nil, fault.New("Kafka's key is set, but no cert", "name the client's certificate with cert=FILE")
 	}
-	return []tls.Certificate{pair}, nil
+	if certificate != "" {
+		if config.Certificates, err = pemfile.ClientCertificate(certificate, key); err != nil {
+			return nil, fault.Hint(fmt.Errorf("cannot read Kafka's cert or key: %w", err), "check cert= in --from, and name the key with key=FILE; "+pemOnly)
+		}
+	}
+	return config, nil
 }

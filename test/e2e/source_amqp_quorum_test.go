@@ -107,7 +107,7 @@ func quorumOpenTransaction(q *queueTest) {
 	q.wantRows("id", "1", "2")
 
 	q.replace("quorum", map[string]int64{"x-delivery-limit": 0})
-	q.wantLog(q.start().exits(q, 1), "so low a delivery limit", "move the messages")
+	q.wantLog(q.start().exits(q, 1), "come back only 0 times", "move the messages")
 }
 
 // quorumLimitLifted uses up all deliveries, and then takes the next step that the error gives.

@@ -124,7 +124,7 @@ func TestWireReadsAheadOnlySoFar(t *testing.T) {
 		}()
 		for range 2 {
 			synctest.Wait()
-			if w.setWaiting(false) != readAhead {
+			if w.allow(readAhead) != readAhead {
 				t.Error("it did not stop at the limit")
 			}
 		}

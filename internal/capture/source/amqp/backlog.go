@@ -23,7 +23,7 @@ func (c *consumer) findBacklogEnd(ctx context.Context) error {
 			_ = tail.close() // Its error is the same.
 			return brokenLink{err}
 		}
-		tail.wire.setWaiting(true) // The one message may be larger than the read-ahead.
+		tail.wire.allow(math.MaxInt) // The one message may be larger than the read-ahead.
 		c.tail = tail
 	case c.config.Follow && (queue.isClassic() || queue.isQuorum()):
 		// A run that does not follow is meant to empty the queue, so it waits for a silence.

@@ -114,7 +114,8 @@ func (g *limitGuard) admit(ctx context.Context, queue queueInfo) error {
 		return nil
 	}
 	if g.limit < leastLimit {
-		cause := fmt.Sprintf("%s: with so low a delivery limit, the broker would drop messages after a run that fails", g.address)
+		cause := fmt.Sprintf("%s: its delivery limit lets a message come back only %d times, so the broker would drop messages after a run that fails",
+			g.address, g.limit)
 		return fault.New(cause, g.howToLift())
 	}
 	cause := fmt.Sprintf("%s: messages have gone back to the queue %d times, and the broker drops them after %d; this run leaves them alone",
@@ -170,7 +171,7 @@ func (g *limitGuard) sawEnd() { g.pastReturned = true }
 
 // noteUnreadable counts a return for a message that ended the link before its own count could be read.
 func (g *limitGuard) noteUnreadable(ctx context.Context) error {
-	if g.limit == noLimit || !g.queue.isQuorum() {
+	if g.limit == noLimit {
 		return nil
 	}
 	return g.saveNote(ctx, max(g.returns, g.notedBefore+1))

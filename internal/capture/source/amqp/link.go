@@ -3,6 +3,8 @@ package amqp
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -33,8 +35,10 @@ type link struct {
 	creditIssuedAt time.Time
 	// messageSize is the size of the larger recent messages, which decides how many to ask for.
 	messageSize int
-	unsettled   unsettled
-	settling    sync.Mutex
+	// maxMessage is the most bytes that a message may have, and partial is about how many of the next one have come.
+	maxMessage, partial int
+	unsettled           unsettled
+	settling            sync.Mutex
 }
 
 // connect attaches to the queue, and asks for no message yet. Only a RabbitMQ stream heeds from.
@@ -51,7 +55,7 @@ func (s *Source) connect(ctx context.Context, from amqp.LinkFilter) (*link, erro
 		return nil, a.explainDial(err)
 	}
 	readAhead := s.config.Memory.QueueReadAhead()
-	l := &link{address: a, wire: newWire(socket, readAhead), messageSize: readAhead / 16}
+	l := &link{address: a, wire: newWire(socket, readAhead), messageSize: readAhead / 16, maxMessage: s.config.MaxRecord}
 	keepOpen := context.AfterFunc(ctx, func() { _ = l.wire.Close() })
 	defer keepOpen()
 	l.conn, err = amqp.NewConn(ctx, l.wire, a.connOptions())
@@ -59,14 +63,14 @@ func (s *Source) connect(ctx context.Context, from amqp.LinkFilter) (*link, erro
 		_ = l.wire.Close()
 		return nil, a.explainLogin(err)
 	}
-	if err := l.attach(ctx, from, s.config.MaxRecord); err != nil {
+	if err := l.attach(ctx, from); err != nil {
 		_ = l.conn.Close()
 		return nil, a.explainAttach(err)
 	}
 	return l, nil
 }
 
-func (l *link) attach(ctx context.Context, from amqp.LinkFilter, maxMessage int) error {
+func (l *link) attach(ctx context.Context, from amqp.LinkFilter) error {
 	session, err := l.conn.NewSession(ctx, nil)
 	if err != nil {
 		return err
@@ -85,7 +89,7 @@ func (l *link) attach(ctx context.Context, from amqp.LinkFilter, maxMessage int)
 		// The link issues credit itself. The library would stop once that many messages are unsettled.
 		Credit:                    -1,
 		RequestedSenderSettleMode: amqp.SenderSettleModeUnsettled.Ptr(),
-		MaxMessageSize:            uint64(maxMessage),
+		MaxMessageSize:            uint64(l.maxMessage),
 		// JMS brokers tell a queue from a topic by this.
 		SourceCapabilities: []string{"queue"},
 	}
@@ -164,14 +168,36 @@ func (l *link) issueCredit(wanted int64) error {
 // receive waits for a message until ctx is done. Arriving says that part of one has come meanwhile.
 func (l *link) receive(ctx context.Context) (m *amqp.Message, arriving bool, err error) {
 	m = l.receiver.Prefetched()
-	if m != nil {
-		return m, false, nil
+	if m == nil && l.partial > l.maxMessage {
+		m, err = l.refuseLargeMessage(ctx)
+	} else if m == nil {
+		const heartbeatBytes = 64
+		l.wire.allow(2 * l.maxMessage)
+		m, err = l.receiver.Receive(ctx, nil)
+		if bytesRead := l.wire.allow(l.wire.readAhead); bytesRead > heartbeatBytes {
+			arriving = true
+			l.partial += bytesRead
+		}
 	}
-	const heartbeatBytes = 64
-	l.wire.setWaiting(true)
-	m, err = l.receiver.Receive(ctx, nil)
-	bytesRead := l.wire.setWaiting(false)
-	return m, bytesRead > heartbeatBytes, err
+	if m != nil {
+		l.partial = 0
+	}
+	return m, arriving, err
+}
+
+var errTooLarge = errors.New("a message is too large")
+
+// refuseLargeMessage breaks the connection, unless the bytes that have come turn out to hold a whole message after all.
+// The library has a limit of its own, but forgets it if the broker states none, as Artemis does.
+func (l *link) refuseLargeMessage(ctx context.Context) (*amqp.Message, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), quietTime)
+	defer cancel()
+	m, err := l.receiver.Receive(ctx, nil)
+	if m != nil || ctx.Err() == nil {
+		return m, err
+	}
+	_ = l.wire.Close()
+	return nil, errTooLarge
 }
 
 // took notes that a message of this size has used up one credit.
@@ -185,8 +211,8 @@ func (l *link) took(size int) {
 func (l *link) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
-	l.wire.setWaiting(true)
-	defer l.wire.setWaiting(false)
+	l.wire.allow(math.MaxInt)
+	defer l.wire.allow(l.wire.readAhead)
 	if err := l.receiver.DrainCredit(ctx, nil); err == nil {
 		l.credit = 0
 	}

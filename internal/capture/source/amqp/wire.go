@@ -18,15 +18,13 @@ type wire struct {
 
 	mu      sync.Mutex
 	mayRead sync.Cond
-	// ahead counts the bytes that have been read since the library last had no message.
-	ahead int
-	// waiting says that the library has no message, and that one is being waited for.
-	waiting bool
-	closed  bool
+	// ahead counts the bytes that have been read since the last call of allow, and allowed is how many may be.
+	ahead, allowed int
+	closed         bool
 }
 
 func newWire(conn net.Conn, readAhead int) *wire {
-	w := &wire{Conn: conn, readAhead: readAhead}
+	w := &wire{Conn: conn, readAhead: readAhead, allowed: readAhead}
 	w.mayRead.L = &w.mu
 	return w
 }
@@ -34,7 +32,7 @@ func newWire(conn net.Conn, readAhead int) *wire {
 // Read blocks while the library holds enough messages.
 func (w *wire) Read(data []byte) (int, error) {
 	w.mu.Lock()
-	for w.ahead >= w.readAhead && !w.waiting && !w.closed {
+	for w.ahead >= w.allowed && !w.closed {
 		w.mayRead.Wait()
 		// The broker is not to blame for this wait, so its time starts again. An error shows in the read.
 		_ = w.SetReadDeadline(time.Now().Add(idleTimeout))
@@ -47,13 +45,13 @@ func (w *wire) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// setWaiting says whether a message is being waited for. It returns the bytes read since the last call.
-func (w *wire) setWaiting(waiting bool) (bytesRead int) {
+// allow lets about so many more bytes be read. It returns how many have been since the last call.
+func (w *wire) allow(bytes int) (bytesRead int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	bytesRead = w.ahead
 	w.ahead = 0
-	w.waiting = waiting
+	w.allowed = bytes
 	w.mayRead.Signal()
 	return bytesRead
 }

@@ -144,7 +144,7 @@ func (w *Writer) recover(ctx context.Context, last *entry) error {
 	}
 	if visible {
 		// A staged copy must not outlast its entry, or a writer that was paused could publish it after its file has expired.
-		return deleteAll(ctx, w.store, last.Staged)
+		return store.DeleteAll(ctx, w.store, last.Staged)
 	}
 	// The entry's writer may not have lived to make it durable. Sync also covers what has only been read.
 	if err := w.store.Sync(ctx); err != nil {

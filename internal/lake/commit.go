@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakefeed/lakefeed/internal/base/fault"
+	"github.com/lakefeed/lakefeed/internal/base/store"
 	ps "github.com/lakefeed/lakefeed/parquetschema"
 )
 
@@ -25,7 +26,7 @@ func (w *Writer) Stage(ctx context.Context, content [][]byte) (string, error) {
 
 // Unstage deletes staged files that no commit will name.
 func (w *Writer) Unstage(ctx context.Context, keys []string) error {
-	return deleteAll(ctx, w.store, keys)
+	return store.DeleteAll(ctx, w.store, keys)
 }
 
 // Commit makes a batch durable, and then visible. It returns nil if the commit needed no manifest.
@@ -82,16 +83,28 @@ func (w *Writer) appendEntry(ctx context.Context, build func() (*entry, error)) 
 // catchUp applies the entries after last, and returns the new last entry.
 func (w *Writer) catchUp(ctx context.Context, last *entry) (*entry, error) {
 	for {
-		e, err := readEntry(ctx, w.store, last.Number+1)
-		if errors.Is(err, fs.ErrNotExist) {
-			return last, nil
-		}
+		e, err := w.followNext(ctx)
 		if err != nil {
 			return nil, err
 		}
-		w.follow(e)
+		if e == nil {
+			return last, nil
+		}
 		last = e
 	}
+}
+
+// followNext applies and returns the log's next entry, or returns nil if there is none yet.
+func (w *Writer) followNext(ctx context.Context) (*entry, error) {
+	e, err := readEntry(ctx, w.store, w.state.Entry+1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.follow(e)
+	return e, nil
 }
 
 // tryAppend tries to make e the next entry. It applies and returns the entry that got the number: e, or another writer's.

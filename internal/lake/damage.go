@@ -114,7 +114,7 @@ func listToEnd(ctx context.Context, s store.Store, head int64) (end logEnd, _ er
 // probeToEnd finds the last entry of a long log, from its head on. A gap near the end cannot escape it.
 // Of the old entries, which no start reads, it looks for a sample.
 func probeToEnd(ctx context.Context, s store.Store, head int64) (int64, error) {
-	err := inParallel(ctx, oldSamples, func(ctx context.Context, i int) error {
+	err := store.InParallel(ctx, oldSamples, func(ctx context.Context, i int) error {
 		return requireEntry(ctx, s, 1+int64(i)*(head/oldSamples))
 	})
 	if err != nil {
@@ -125,7 +125,7 @@ func probeToEnd(ctx context.Context, s store.Store, head int64) (int64, error) {
 		// The head is written at each checkpoint, so it seldom lags by more than one window.
 		var present [checkpointEvery]bool
 		start := last + 1
-		err := inParallel(ctx, len(present), func(ctx context.Context, i int) (err error) {
+		err := store.InParallel(ctx, len(present), func(ctx context.Context, i int) (err error) {
 			present[i], err = store.Exists(ctx, s, entryKey(start+int64(i)))
 			return err
 		})

@@ -219,7 +219,7 @@ func (x *expirer) deleteFiles(ctx context.Context, next *ps.Expiry, raised []str
 	if err := putMarks(ctx, x.store, marks); err != nil {
 		return err
 	}
-	if err := deleteAll(ctx, x.store, slices.Concat(next.Paths, oldMarks)); err != nil {
+	if err := store.DeleteAll(ctx, x.store, slices.Concat(next.Paths, oldMarks)); err != nil {
 		return err
 	}
 	if err := x.store.Sync(ctx); err != nil {

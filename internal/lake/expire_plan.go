@@ -207,7 +207,7 @@ func (x *expirer) manifests(ctx context.Context, batches []int64) iter.Seq2[*ps.
 	return func(yield func(*ps.Manifest, error) bool) {
 		for count := 1; len(batches) > 0; count = min(2*count, manifestsAtOnce) {
 			group := make([]*ps.Manifest, min(count, len(batches)))
-			err := inParallel(ctx, len(group), func(ctx context.Context, i int) (err error) {
+			err := store.InParallel(ctx, len(group), func(ctx context.Context, i int) (err error) {
 				group[i], err = x.state.manifest(ctx, x.store, batches[i])
 				return err
 			})

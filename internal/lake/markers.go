@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/lakefeed/lakefeed/internal/base/store"
 	ps "github.com/lakefeed/lakefeed/parquetschema"
 )
 
@@ -40,21 +41,24 @@ func (w *Writer) writeMarkers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	content := [][]byte{append(marker, '\n')}
-	return w.changeMarkers(ctx, func(ctx context.Context, key string) error { return w.store.Put(ctx, key, content) })
+	if err := store.PutAll(ctx, w.store, w.markerKeys(), append(marker, '\n')); err != nil {
+		return err
+	}
+	return w.store.Sync(ctx)
 }
 
 // removeMarkers deletes every table's marker even if the log shows no stop,
 // because a writer that was fenced just after its stop may have written them late.
 func (w *Writer) removeMarkers(ctx context.Context) error {
-	return w.changeMarkers(ctx, w.store.Delete)
-}
-
-func (w *Writer) changeMarkers(ctx context.Context, change func(ctx context.Context, key string) error) error {
-	tables := w.state.SortedTables()
-	err := inParallel(ctx, len(tables), func(ctx context.Context, i int) error { return change(ctx, MarkerKey(tables[i])) })
-	if err != nil {
+	if err := store.DeleteAll(ctx, w.store, w.markerKeys()); err != nil {
 		return err
 	}
 	return w.store.Sync(ctx)
+}
+
+func (w *Writer) markerKeys() (keys []string) {
+	for _, t := range w.state.SortedTables() {
+		keys = append(keys, MarkerKey(t))
+	}
+	return keys
 }

@@ -10,8 +10,6 @@ import (
 	"io"
 	"io/fs"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakefeed/lakefeed/internal/base/fault"
 	"github.com/lakefeed/lakefeed/internal/base/store"
 	ps "github.com/lakefeed/lakefeed/parquetschema"
@@ -24,7 +22,7 @@ func (w *Writer) publishBatch(ctx context.Context, e *entry) error {
 		return err
 	}
 	objects := e.objects()
-	err := inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
+	err := store.InParallel(ctx, len(objects), func(ctx context.Context, i int) error {
 		return w.publishFile(ctx, e.manifest.Batch, e.Staged[i], objects[i])
 	})
 	if err != nil {
@@ -42,11 +40,7 @@ func (w *Writer) publishBatch(ctx context.Context, e *entry) error {
 	if err := w.store.Sync(ctx); err != nil {
 		return err
 	}
-	return deleteAll(ctx, w.store, e.Staged)
-}
-
-func deleteAll(ctx context.Context, s store.Store, keys []string) error {
-	return inParallel(ctx, len(keys), func(ctx context.Context, i int) error { return s.Delete(ctx, keys[i]) })
+	return store.DeleteAll(ctx, w.store, e.Staged)
 }
 
 // publishFile makes one staged file visible. It never writes over a visible file, not even with the same bytes.
@@ -124,21 +118,4 @@ func compareObject(ctx context.Context, s store.Store, want ps.Object, copyTo io
 		return "its content has changed: its SHA-256 is not the one", nil
 	}
 	return "", nil
-}
-
-const requestsAtOnce = 64
-
-// inParallel calls do for 0 to n-1, many at a time, so that a thousand tables do not cost a thousand round trips in a row.
-func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requestsAtOnce)
-	for i := 0; i < n && ctx.Err() == nil; i++ {
-		group.Go(func() error { return do(ctx, i) })
-	}
-	// Wait cancels the context, so a cancellation that cut the loop short must be read before it.
-	cancelled := context.Cause(ctx)
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return cancelled
 }

@@ -74,7 +74,7 @@ func (s *State) replay(ctx context.Context, from store.Store, end int64) (*entry
 func visitEntries(ctx context.Context, s store.Store, numbers []int64, visit func(*entry)) error {
 	for group := range slices.Chunk(numbers, entriesAtOnce) {
 		entries := make([]*entry, len(group))
-		err := inParallel(ctx, len(group), func(ctx context.Context, i int) (err error) {
+		err := store.InParallel(ctx, len(group), func(ctx context.Context, i int) (err error) {
 			entries[i], err = readRequiredEntry(ctx, s, group[i])
 			return err
 		})
@@ -113,7 +113,7 @@ func ReadManifest(ctx context.Context, s store.Store, batch int64) (*ps.Manifest
 // If the state's last batch is not visible yet, its manifest comes from the log.
 func (s *State) Manifests(ctx context.Context, from store.Store, first, last int64) ([]*ps.Manifest, error) {
 	manifests := make([]*ps.Manifest, max(0, last-first+1))
-	err := inParallel(ctx, len(manifests), func(ctx context.Context, i int) (err error) {
+	err := store.InParallel(ctx, len(manifests), func(ctx context.Context, i int) (err error) {
 		manifests[i], err = s.manifest(ctx, from, first+int64(i))
 		return err
 	})

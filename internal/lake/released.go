@@ -169,7 +169,7 @@ func (s *State) readUndescribed(ctx context.Context, from store.Store) (Undescri
 	undescribed := Undescribed{}
 	for done := int64(0); done < s.Batch; done += atOnce {
 		manifests := make([]*ps.Manifest, min(atOnce, s.Batch-done))
-		err := inParallel(ctx, len(manifests), func(ctx context.Context, i int) (err error) {
+		err := store.InParallel(ctx, len(manifests), func(ctx context.Context, i int) (err error) {
 			batch := done + int64(i) + 1
 			if batch == s.Batch {
 				manifests[i], err = s.manifest(ctx, from, batch)

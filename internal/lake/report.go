@@ -88,7 +88,7 @@ func (l Lease) read(ctx context.Context, s store.Store) (report RunReport, _ err
 func (s *State) Reports(ctx context.Context, from store.Store) ([]RunReport, error) {
 	claims := slices.Sorted(maps.Keys(s.Claims))
 	reports := make([]RunReport, len(claims))
-	err := inParallel(ctx, len(claims), func(ctx context.Context, i int) (err error) {
+	err := store.InParallel(ctx, len(claims), func(ctx context.Context, i int) (err error) {
 		reports[i], err = leaseOf(claims[i], s.Claims[claims[i]]).read(ctx, from)
 		if reports[i].Claim != claims[i] {
 			reports[i] = RunReport{Claim: claims[i]}

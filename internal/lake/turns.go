@@ -2,8 +2,6 @@ package lake
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -51,15 +49,14 @@ func (w *Writer) awaitTurn(ctx context.Context) error {
 	}
 	var last *entry
 	for misses := 0; misses < w.patience(); {
-		e, err := readEntry(ctx, w.store, w.state.Entry+1)
-		if errors.Is(err, fs.ErrNotExist) {
-			misses++
-			continue
-		}
+		e, err := w.followNext(ctx)
 		if err != nil {
 			return err
 		}
-		w.follow(e)
+		if e == nil {
+			misses++
+			continue
+		}
 		if w.state.fenced(w.claim) {
 			return ErrFenced
 		}
@@ -94,7 +91,7 @@ func (w *Writer) awaitManifest(ctx context.Context, e *entry) (visible bool, err
 	looks := 1
 	if w.shared {
 		const requestsPerFile = 4 // Two are made, and they take longer than a look does.
-		looks = 2*stepRequests + len(e.Staged)*requestsPerFile/requestsAtOnce
+		looks = 2*stepRequests + len(e.Staged)*requestsPerFile/store.RequestsAtOnce
 	}
 	for ; looks > 0 && !visible && err == nil; looks-- {
 		visible, err = store.Exists(ctx, w.store, ps.ManifestPath(e.manifest.Batch))

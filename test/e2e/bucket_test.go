@@ -350,6 +350,8 @@ func (b bucketTest) requests(t *testing.T) {
 			kind = "COPY"
 		} else if kind == http.MethodGet && (query.Has("list-type") || query.Has("uploads")) {
 			kind = "LIST"
+		} else if query.Has("delete") {
+			kind = "DELETE"
 		}
 		mu.Lock()
 		// How many reports a run makes depends on how long it takes.

@@ -171,3 +171,44 @@ func conditionalCopy(t *testing.T, server *testenv.S3, client string) {
 		})
 	}
 }
+
+func isDeleteMany(r *http.Request) bool { return r.URL.Query().Has("delete") }
+
+// deleteMany has objects go in one request, and one by one if the reply does not confirm each.
+func deleteMany(t *testing.T, server *testenv.S3, client string) {
+	const onlyFirst = "<DeleteResult><Deleted><Key>" + lakePrefix + "a</Key></Deleted>"
+	for name, reply := range map[string]answer{
+		"understood":      nil,
+		"not understood":  refusal(501, "NotImplemented"),
+		"ignored":         okWith(""),
+		"cut short":       okWith(onlyFirst),
+		"refused in part": okWith(onlyFirst + "<Error><Key>" + lakePrefix + "b</Key><Code>InvalidArgument</Code></Error></DeleteResult>"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var singles atomic.Int64
+			endpoint := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+				switch {
+				case r.Method == http.MethodDelete:
+					singles.Add(1)
+				case isDeleteMany(r) && r.Header.Get("Content-MD5") == "":
+					t.Error("the request lacks Content-MD5")
+				case isDeleteMany(r) && reply != nil:
+					reply(w)
+					return
+				}
+				forward.ServeHTTP(w, r)
+			})
+			s := store.Retry(openBucket(t, client, endpoint, server.Bucket(t)), time.Minute)
+			keys := []string{"a", "b", "größe/<&> +%'"}
+			putErr := store.PutAll(t.Context(), s, keys, []byte("rows"))
+			deleteErr := store.DeleteAll(t.Context(), s, keys)
+			left, listErr := s.List(t.Context(), "")
+			if err := errors.Join(putErr, deleteErr, listErr); err != nil || len(left) > 0 {
+				t.Errorf("%v is left (%v)", left, err)
+			}
+			if wentOneByOne := singles.Load() > 0; wentOneByOne != (reply != nil) {
+				t.Errorf("%d objects were deleted one by one", singles.Load())
+			}
+		})
+	}
+}

@@ -93,6 +93,7 @@ func TestBucket(t *testing.T) {
 			t.Run("odd answers", func(t *testing.T) { oddAnswers(t, server, client) })
 			t.Run("passing answers", func(t *testing.T) { passingAnswers(t, server, client) })
 			t.Run("refused HEAD", func(t *testing.T) { refusedHead(t, server, client) })
+			t.Run("deleting many", func(t *testing.T) { deleteMany(t, server, client) })
 			t.Run("conditional copy", func(t *testing.T) { conditionalCopy(t, server, client) })
 			t.Run("listing pages", func(t *testing.T) { listingPages(t, server, client) })
 			t.Run("missing conditions", func(t *testing.T) { missingConditions(t, server, client) })

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/lakefeed/lakefeed/internal/base/store"
 	"github.com/lakefeed/lakefeed/internal/base/store/bucket"
@@ -171,6 +172,23 @@ func entriesOf(page *s3.ListObjectsV2Output) (entries []store.Entry) {
 func (c *client) Delete(ctx context.Context, key string) error {
 	_, err := c.api.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: c.bucket, Key: &key})
 	return asAPIError(err)
+}
+
+func (c *client) DeleteMany(ctx context.Context, keys []string) (deleted []string, _ error) {
+	objects := make([]types.ObjectIdentifier, len(keys))
+	for i := range keys {
+		objects[i].Key = &keys[i]
+	}
+	// Many stores require Content-MD5 here, which the SDK no longer sends by itself.
+	withMD5 := s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware)
+	out, err := c.api.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: c.bucket, Delete: &types.Delete{Objects: objects}}, withMD5)
+	if err != nil {
+		return nil, asAPIError(err)
+	}
+	for _, object := range out.Deleted {
+		deleted = append(deleted, aws.ToString(object.Key))
+	}
+	return deleted, nil
 }
 
 func (c *client) BeginUpload(ctx context.Context, key string) (string, error) {

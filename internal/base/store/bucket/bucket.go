@@ -2,26 +2,19 @@
 //
 // Fill in a [Config], make a [Client] with package awss3 or minio, and pass both to [New].
 // errors.go decides which failures are tried again, multipart.go uploads large objects, and swap.go replaces small ones.
-// browse.go reads the objects of another program.
+// delete.go removes objects, and browse.go reads the objects of another program.
 package bucket
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
-	"strings"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakefeed/lakefeed/internal/base/store"
 )
-
-// parallelDeletes is how many objects Sweep removes at a time.
-const parallelDeletes = 32
 
 // Store is a prefix of a bucket.
 type Store struct {
@@ -161,32 +154,4 @@ func (s *Store) List(ctx context.Context, folder string) ([]store.Object, error)
 		objects = append(objects, entry.Object)
 	}
 	return objects, nil
-}
-
-// Delete implements [store.Store].
-func (s *Store) Delete(ctx context.Context, key string) error {
-	if uploadKey, isMarker := strings.CutSuffix(key, uploadMarkerSuffix); isMarker {
-		if err := s.abortUploads(ctx, s.fullKey(uploadKey)); err != nil {
-			return s.explain(aborting, uploadKey, err)
-		}
-	}
-	err := s.explain(deleting, key, s.client.Delete(ctx, s.fullKey(key)))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // Some stores answer 404 where S3 answers 204.
-	}
-	return err
-}
-
-// Sweep implements [store.Store].
-func (s *Store) Sweep(ctx context.Context, folder string) error {
-	objects, err := s.List(ctx, folder)
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(parallelDeletes)
-	for _, object := range objects {
-		group.Go(func() error { return s.Delete(ctx, object.Key) })
-	}
-	return group.Wait()
 }

@@ -21,6 +21,8 @@ type Client interface {
 	// List calls visit with the entries of every page, until that returns false. A reply that holds no listing is an error.
 	List(ctx context.Context, query store.Query, visit func(store.Entry) bool) error
 	Delete(ctx context.Context, key string) error
+	// DeleteMany takes up to 1,000 keys, and returns those that the reply lists as deleted.
+	DeleteMany(ctx context.Context, keys []string) (deleted []string, err error)
 
 	BeginUpload(ctx context.Context, key string) (id string, err error)
 	PutPart(ctx context.Context, key, id string, number int, body Body) (etag string, err error)

@@ -25,13 +25,13 @@ func (s *Store) Sync(context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
 	for folder := range dirty {
-		group.Go(func() error { return syncFolder(folder) })
+		group.Go(func() error { return syncPath(folder) })
 	}
 	return s.explain(group.Wait())
 }
 
-func syncFolder(folder string) error {
-	f, err := os.Open(folder)
+func syncPath(path string) error {
+	f, err := os.Open(path)
 	if err == nil {
 		syncErr := f.Sync()
 		err = cmp.Or(syncErr, f.Close())

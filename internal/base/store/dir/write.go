@@ -37,6 +37,25 @@ func (s *Store) Put(_ context.Context, key string, content [][]byte) error {
 	return s.write(fillWith(content...), s.placeAt(key, os.Rename))
 }
 
+// PutMany implements [store.ManyPutter]. It writes and syncs one file, and gives each key a hard link to that.
+// Each link is moved to its key, so that it replaces an older object, and looks like any other write to a program that watches the folder.
+func (s *Store) PutMany(_ context.Context, keys []string, content []byte) error {
+	return s.write(fillWith(content), func(temporary string) error {
+		link := temporary + "-link"
+		defer os.Remove(link)
+		for _, key := range keys {
+			if err := os.Link(temporary, link); err != nil {
+				return err
+			}
+			if err := s.place(link, s.path(key), os.Rename); err != nil {
+				return err
+			}
+		}
+		// The file's count of links is its own, and no sync of a folder need cover it.
+		return cmp.Or(syncPath(temporary), os.Remove(temporary))
+	})
+}
+
 // Upload implements [store.Store].
 func (s *Store) Upload(_ context.Context, key string, content *io.SectionReader) error {
 	fill := func(w io.Writer) error { return store.CopyContent(w, content) }

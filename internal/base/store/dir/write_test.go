@@ -26,3 +26,15 @@ func TestLookAndRename(t *testing.T) {
 		}
 	}
 }
+
+func TestPutManyWritesOneFile(t *testing.T) {
+	root := t.TempDir()
+	if err := New(root, "scratch").PutMany(t.Context(), []string{"a/1", "b/2"}, []byte("same")); err != nil {
+		t.Fatal(err)
+	}
+	first, firstErr := os.Stat(filepath.Join(root, "a", "1"))
+	second, secondErr := os.Stat(filepath.Join(root, "b", "2"))
+	if firstErr != nil || secondErr != nil || !os.SameFile(first, second) {
+		t.Errorf("the two keys are not links to one file (%v, %v)", firstErr, secondErr)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -152,6 +153,24 @@ func (c *client) List(ctx context.Context, query store.Query, visit func(store.E
 
 func (c *client) Delete(ctx context.Context, key string) error {
 	return asAPIError(c.api.RemoveObject(ctx, c.bucket, key, minio.RemoveObjectOptions{}))
+}
+
+func (c *client) DeleteMany(ctx context.Context, keys []string) (deleted []string, _ error) {
+	objects := make([]minio.ObjectInfo, len(keys))
+	for i, key := range keys {
+		objects[i].Key = key
+	}
+	results, err := c.api.RemoveObjectsWithIter(ctx, c.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
+	if err != nil {
+		return nil, asAPIError(err)
+	}
+	for result := range results {
+		if result.Err != nil {
+			return nil, asAPIError(result.Err)
+		}
+		deleted = append(deleted, result.ObjectName)
+	}
+	return deleted, nil
 }
 
 func (c *client) BeginUpload(ctx context.Context, key string) (string, error) {

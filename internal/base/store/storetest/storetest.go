@@ -23,6 +23,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"PutAndGet": putAndGet, "Large": large, "Absent": absent, "Create": create, "CreateRace": createRace,
 		"Publish": publish, "TryPublish": tryPublish, "ListAndSweep": listAndSweep,
 		"Upload": upload, "UploadUnreadable": uploadUnreadable, "Swap": swap, "SwapRace": swapRace, "TrySwap": trySwap,
+		"PutAllAndDeleteAll": putAllAndDeleteAll,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -272,5 +273,24 @@ func lists(t *testing.T, s store.Store, folder string, want ...store.Object) {
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("%q lists %v (%v), want %v", folder, got, err, want)
+	}
+}
+
+func putAllAndDeleteAll(t *testing.T, s store.Store) {
+	keys := []string{"a/old", "b/new", "größe/a b+c$%=<&>'/x"}
+	put(t, s, "a/old", "before")
+	put(t, s, "a/other", "kept")
+	must(t, store.PutAll(t.Context(), s, keys, []byte("same")))
+	must(t, s.Sync(t.Context()))
+	put(t, s, keys[0], "its own")
+	has(t, s, keys[0], "its own")
+	for _, key := range keys[1:] {
+		has(t, s, key, "same")
+	}
+
+	must(t, store.DeleteAll(t.Context(), s, append(keys, "never/written")))
+	left, err := s.List(t.Context(), "")
+	if err != nil || len(left) != 1 || left[0].Key != "a/other" {
+		t.Fatalf("%v is left (%v), want only a/other", left, err)
 	}
 }

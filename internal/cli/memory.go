@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -51,13 +52,18 @@ const (
 	deliveryGrowth = 50
 	// A round begins with an empty heap and is over in a moment, so it would otherwise spend much of that collecting.
 	mergeGrowth = 300
+	// The first collection comes at so many percent of 4 MiB.
+	firstGrowth = 1000
 )
 
 // limitMemory has the garbage collector keep the heap within the budget.
 // Below that limit, the heap may grow by growth percent between two collections.
 func limitMemory(memory budget.Budget, growth int) {
 	debug.SetMemoryLimit(memory.CollectorLimit())
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(growth)
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	// A heap that grows from nothing by halves would be collected a dozen times in its first moments.
+	debug.SetGCPercent(firstGrowth)
+	runtime.AddCleanup(new([64]byte), func(growth int) { debug.SetGCPercent(growth) }, growth)
 }

@@ -118,6 +118,8 @@ func (in *intake) NewChunk(stream change.Stream) *source.Chunk {
 		}
 	}
 	chunk := &in.filling.chunk
+	// Another core has read the records since. Taking their memory back all at once is faster than line by line.
+	clear(chunk.Records)
 	*chunk = source.Chunk{Stream: stream, Records: chunk.Records[:0], Buffer: chunk.Buffer[:0]}
 	return chunk
 }

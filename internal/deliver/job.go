@@ -120,11 +120,10 @@ func (j *job) decodePart(decoder change.Decoder, catalog *evolve.Catalog) {
 			} else if err := convert.CheckCommitTime(c.Time); err != nil && c.Err == nil {
 				c.Err = fmt.Errorf("the commit time: %w", err)
 			}
-			var packed evolve.Packed
+			j.packedAhead = append(j.packedAhead, evolve.Packed{})
 			if j.packer.Size() < mostPacked {
-				packed = catalog.PackAhead(c, &j.packer)
+				catalog.PackAhead(c, &j.packedAhead[at], &j.packer)
 			}
-			j.packedAhead = append(j.packedAhead, packed)
 		}
 		j.end = i + 1
 		// Even a last part is followed by an empty one if it is full, so that its decoder starts no other job meanwhile.

@@ -23,8 +23,11 @@ type Chunk struct {
 
 // Add appends a record that borrows data. The source then sets the record's position and place.
 func (c *Chunk) Add(data []byte) *change.Record {
-	c.Records = append(c.Records, change.Record{Data: data, Hash: xxh3.Hash(data)})
-	return &c.Records[len(c.Records)-1]
+	c.Records = append(c.Records, change.Record{})
+	record := &c.Records[len(c.Records)-1]
+	record.Data = data
+	record.Hash = xxh3.Hash(data)
+	return record
 }
 
 // Describe sets what the source needs, beside the position, to recognise a stream in the next run.

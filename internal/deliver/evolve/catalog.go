@@ -132,17 +132,14 @@ func (c *Catalog) EndRefresh() (tables []*table.Table) {
 	return tables
 }
 
-// PackAhead packs a change with the plan that is current now. The result is empty if there is none, or the change does not fit.
-func (c *Catalog) PackAhead(ch *change.Change, p *Packer) Packed {
+// PackAhead packs a change with the plan that is current now. It leaves packed empty if there is none, or the change does not fit.
+func (c *Catalog) PackAhead(ch *change.Change, packed *Packed, p *Packer) {
 	if ch.Err != nil || ch.Op >= change.Truncate {
-		return Packed{}
+		return
 	}
-	current := c.plans.find(ch.Layout)
-	if current == nil {
-		return Packed{}
+	if current := c.plans.find(ch.Layout); current != nil {
+		_ = p.pack(current, ch, packed) // Resolve meets the same error, in the change's turn.
 	}
-	packed, _ := p.pack(current, ch) // Resolve meets the same error, in the change's turn.
-	return packed
 }
 
 // Resolve makes packed the rows of an insert, update, delete or truncate, and grows its tables as needed.
@@ -162,7 +159,7 @@ func (c *Catalog) Resolve(from *change.Stream, ch *change.Change, packed *Packed
 func (c *Catalog) packInTurn(from *change.Stream, ch *change.Change, packed *Packed, p *Packer) (err error) {
 	// A truncate always takes the long way, since it may drop columns and start the types afresh.
 	if current := c.plans.find(ch.Layout); current != nil && ch.Op != change.Truncate {
-		*packed, err = p.pack(current, ch)
+		err = p.pack(current, ch, packed)
 		if !errors.Is(err, errOutgrown) {
 			return err
 		}
@@ -212,8 +209,8 @@ func (c *Catalog) grow(from *change.Stream, ch *change.Change, p *Packer) (Packe
 		return Packed{}, err
 	}
 	compiled := d.compile(ch.Layout, routes)
-	packed, err := p.pack(compiled, ch)
-	if err != nil {
+	var packed Packed
+	if err := p.pack(compiled, ch, &packed); err != nil {
 		return Packed{}, err
 	}
 	packed.Update = d.keep()

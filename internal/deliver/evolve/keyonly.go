@@ -42,7 +42,8 @@ func (c *Catalog) resolveKeyOnly(from *change.Stream, ch *change.Change, p *Pack
 	d := c.newDraft(from, ch.Layout)
 	compiled := d.compile(ch.Layout, toRows)
 	compiled.useStoredTypes()
-	packed, err := p.pack(compiled, ch)
+	var packed Packed
+	err = p.pack(compiled, ch, &packed)
 	if errors.Is(err, errOutgrown) {
 		return Packed{}, badTombstone("%s: the tombstone's key does not fit the types of the table's columns", ch.Layout.Name)
 	}

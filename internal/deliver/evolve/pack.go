@@ -48,10 +48,9 @@ type Packer struct {
 	sent  [ps.JournalColumns + change.MaxColumns]uint32
 	stamp uint32
 
-	// These describe the row that is being packed. missing lists the columns that were not sent.
-	missing []uint16
-	// currentSent counts the current columns that were sent, and textBytes the bytes of their strings.
-	currentSent, textBytes int
+	// These describe the row that is being packed: the columns that were not sent, and the bytes of its strings.
+	missing   []uint16
+	textBytes int
 }
 
 // Reset takes back all that was packed.
@@ -74,26 +73,33 @@ func (p *Packer) Rows() []byte { return p.data }
 // Size returns the bytes that have been packed.
 func (p *Packer) Size() int { return len(p.data) }
 
-// pack gives each of a plan's targets its rows. After an error it has packed nothing.
-func (p *Packer) pack(with *plan, c *change.Change) (Packed, error) {
+// pack gives each of a plan's targets its rows. After an error it has packed nothing, and out is empty.
+func (p *Packer) pack(with *plan, c *change.Change, out *Packed) error {
 	data, units := len(p.data), len(p.units)
 	losses := len(p.losses)
 	for i := range with.targets {
-		t := &with.targets[i]
-		if t.awaited != nil && t.showsAwaited(c) {
+		if err := p.packTarget(&with.targets[i], c); err != nil {
 			p.truncate(data, units, losses)
-			return Packed{}, errOutgrown
-		}
-		routed, deliver, err := p.route(t.route, c)
-		if err == nil && deliver {
-			err = p.unit(t, routed)
-		}
-		if err != nil {
-			p.truncate(data, units, losses)
-			return Packed{}, err
+			*out = Packed{}
+			return err
 		}
 	}
-	return Packed{Units: slices.Clip(p.units[units:]), Losses: p.losses[losses:], plan: with}, nil
+	out.Units = slices.Clip(p.units[units:])
+	out.Losses = p.losses[losses:]
+	out.Update = nil
+	out.plan = with
+	return nil
+}
+
+func (p *Packer) packTarget(t *target, c *change.Change) error {
+	if t.awaited != nil && t.showsAwaited(c) {
+		return errOutgrown
+	}
+	routed, deliver, err := p.route(t.route, c)
+	if err != nil || !deliver {
+		return err
+	}
+	return p.unit(t, routed)
 }
 
 // route returns the change as one of its targets takes it, and whether that target takes it at all.
@@ -138,21 +144,23 @@ func fillAfter(before, after []change.Value, arena *change.Arena) []change.Value
 // unit packs the one or two rows that a change gives a target.
 func (p *Packer) unit(t *target, c *change.Change) (err error) {
 	start := len(p.data)
-	u := row.Unit{Table: t.table}
+	p.units = append(p.units, row.Unit{})
+	u := &p.units[len(p.units)-1]
+	u.Table = t.table
 	switch c.Op {
 	case change.Insert:
-		err = p.row(t, &u, ps.Insert, c, c.After)
+		err = p.row(t, u, ps.Insert, c, c.After)
 	case change.Delete:
-		err = p.row(t, &u, ps.Delete, c, c.Before)
+		err = p.row(t, u, ps.Delete, c, c.Before)
 	case change.Truncate:
-		err = p.row(t, &u, ps.Truncate, c, nil)
+		err = p.row(t, u, ps.Truncate, c, nil)
 	default:
 		u.Partial = c.Before == nil
 		if !u.Partial {
-			err = p.row(t, &u, ps.Before, c, c.Before)
+			err = p.row(t, u, ps.Before, c, c.Before)
 		}
 		if err == nil {
-			err = p.row(t, &u, ps.After, c, c.After)
+			err = p.row(t, u, ps.After, c, c.After)
 		}
 	}
 	if u.Partial && len(t.key) > 0 {
@@ -163,7 +171,6 @@ func (p *Packer) unit(t *target, c *change.Change) (err error) {
 		p.losses = append(p.losses, Loss{t.table, ps.ColumnTimestamp, c.Time.Loss})
 	}
 	u.Data = p.data[start:]
-	p.units = append(p.units, u)
 	return err
 }
 
@@ -196,19 +203,15 @@ func (t *target) countKey(image []change.Value) (values, nulls int) {
 func (p *Packer) row(t *target, u *row.Unit, op ps.Operation, c *change.Change, image []change.Value) error {
 	start := len(p.data)
 	p.data.Begin(op, c)
-	p.stamp++
 	p.missing = p.missing[:0]
-	p.currentSent = 0
 	p.textBytes = 0
+	if !t.isWholeRow(image) {
+		if err := p.checkColumns(t, image, t.omitsNulls(op, c)); err != nil {
+			return err
+		}
+	}
 	if err := p.values(t, image); err != nil {
 		return err
-	}
-	if p.currentSent < len(t.current) && !t.omitsNulls(op, c) {
-		for _, column := range t.current {
-			if p.sent[column] != p.stamp {
-				p.missing = append(p.missing, column)
-			}
-		}
 	}
 	if len(p.missing) > 0 {
 		if err := p.listMissing(t, u, op); err != nil {
@@ -229,23 +232,48 @@ func (t *target) omitsNulls(op ps.Operation, c *change.Change) bool {
 	return c.OmitsNulls && (op == ps.After || op == ps.Delete && t.declaredKeyless)
 }
 
+// isWholeRow reports whether an image has just the current columns, in their order. Most do, and need no more checking.
+func (t *target) isWholeRow(image []change.Value) bool {
+	if !t.fieldsAreCurrent || len(image) != len(t.fields) {
+		return false
+	}
+	for i := range image {
+		if int(image[i].Column) != i {
+			return false
+		}
+	}
+	return true
+}
+
+// checkColumns fails for a value that has no column yet or comes twice, and notes the columns that an image is missing.
+func (p *Packer) checkColumns(t *target, image []change.Value, omitsNulls bool) error {
+	p.stamp++
+	for i := range image {
+		column := t.fields[image[i].Column].column
+		switch {
+		case column == 0 && image[i].Present():
+			return errOutgrown
+		case column != 0 && p.sent[column] == p.stamp:
+			return columnError(t.table, t.column(column).SourceName(), errTwice)
+		}
+		p.sent[column] = p.stamp
+	}
+	if omitsNulls {
+		return nil
+	}
+	for _, column := range t.current {
+		if p.sent[column] != p.stamp {
+			p.missing = append(p.missing, column)
+		}
+	}
+	return nil
+}
+
 // values packs an image. The usual values take a fast path here, and all others go to value.
 func (p *Packer) values(t *target, image []change.Value) error {
 	for i := range image {
 		v := &image[i]
 		f := &t.fields[v.Column]
-		switch {
-		case f.column == 0 && v.Present():
-			return errOutgrown
-		case f.column == 0:
-			continue
-		case p.sent[f.column] == p.stamp:
-			return columnError(t.table, t.column(f.column).SourceName(), errTwice)
-		}
-		p.sent[f.column] = p.stamp
-		if f.current {
-			p.currentSent++
-		}
 		switch {
 		case v.Loss != change.NoLoss:
 			// The loss has to be counted.
@@ -263,6 +291,9 @@ func (p *Packer) values(t *target, image []change.Value) error {
 				p.data.Bytes(f.column, data)
 				continue
 			}
+		}
+		if f.column == 0 {
+			continue
 		}
 		if err := p.value(t, f, *v); err != nil {
 			return columnError(t.table, t.column(f.column).SourceName(), err)

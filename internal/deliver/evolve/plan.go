@@ -3,6 +3,7 @@ package evolve
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/lakefeed/lakefeed/internal/change"
@@ -45,8 +46,10 @@ type target struct {
 	// fields has one for each column of the route's layout.
 	fields []field
 	// current lists the file columns of the source's current schema. Those that an image lacks are missing.
-	current       []uint16
-	refuseMissing bool
+	current []uint16
+	// fieldsAreCurrent says that fields has the same columns, in the same order.
+	fieldsAreCurrent bool
+	refuseMissing    bool
 }
 
 // field says how to pack the values of one column.
@@ -55,8 +58,6 @@ type field struct {
 	declared, stored ps.Type
 	// column is the place in the file. It is 0 while the column waits for its first value, or is dropped.
 	column uint16
-	// current says that the column is in the target's list of current ones.
-	current bool
 	// followsValues says that fitNumber converts its values.
 	followsValues bool
 	// quick has a bit for each kind of value that takes the fast path: convert.Quick, or a check that a string is UTF-8.
@@ -100,7 +101,7 @@ func (d *draft) compileTarget(source *change.Layout, route change.Route) target 
 			current[at] = true
 		}
 		stored := e.Columns[at]
-		t.fields[i] = field{declared: column.Type, stored: stored.Type, column: fileColumn(at), current: current[at], quick: quickKinds(column.Type, stored)}
+		t.fields[i] = field{declared: column.Type, stored: stored.Type, column: fileColumn(at), quick: quickKinds(column.Type, stored)}
 		t.fields[i].followsValues = followsValues(column, stored.Type)
 	}
 	for i := range current {
@@ -108,6 +109,7 @@ func (d *draft) compileTarget(source *change.Layout, route change.Route) target 
 			t.current = append(t.current, fileColumn(i))
 		}
 	}
+	t.fieldsAreCurrent = slices.EqualFunc(t.fields, t.current, func(f field, column uint16) bool { return f.column == column })
 	return t
 }
 

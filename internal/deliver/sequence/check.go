@@ -87,7 +87,11 @@ func (s *Stream) Check(c *change.Change, record *change.Record, index int) (Verd
 
 // identify finds a change's seq. In some formats only a transaction's first change has one, and the others inherit it.
 func (s *Stream) identify(n *numbered, c *change.Change, record *change.Record, index int) {
-	*n = numbered{hash: record.Hash + uint64(index), txInd: c.TxInd, sameRecord: index > 0, set: true}
+	*n = numbered{}
+	n.hash = record.Hash + uint64(index)
+	n.txInd = c.TxInd
+	n.sameRecord = index > 0
+	n.set = true
 	if !c.Seq.Present() && !s.latest.set {
 		n.set = false
 		return
@@ -187,8 +191,9 @@ func (s *Stream) Accept() error {
 func (s *Stream) raiseTo(n *numbered) {
 	s.highest.raiseTo(n)
 	s.repeats.reset()
-	n.hasPart = true
 	s.latest = *n
+	s.latest.hasPart = true
+	n.hasPart = true
 	s.fresh = false
 }
 

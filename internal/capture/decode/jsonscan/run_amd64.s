@@ -33,25 +33,29 @@ GLOBL window<>(SB), RODATA|NOPTR, $64
 	POR      X1, X0   \
 	PMOVMSKB X0, to
 
-// IF_KEY goes on to the value if the key of column R12 comes next.
-#define IF_KEY \
-	IMUL3Q   $key__size, R12, BX   \
-	ADDQ     Names_keys(R10), BX   \
-	MOVOU    (SI), X0              \
-	MOVOU    key_text(BX), X1      \
-	PCMPEQB  X1, X0                \
-	PMOVMSKB X0, AX                \
-	MOVOU    16(SI), X0            \
-	MOVOU    (key_text+16)(BX), X1 \
-	PCMPEQB  X1, X0                \
-	PMOVMSKB X0, CX                \
-	SHLL     $16, CX               \
-	ORL      CX, AX                \
-	NOTQ     AX                    \
-	TZCNTQ   AX, AX                \
-	MOVQ     key_size(BX), CX      \
-	CMPQ     AX, CX                \
-	JGE      value
+// SAME gives how many of 16 bytes, from an offset on, are those of the key at BX.
+#define SAME(offset) \
+	MOVOU    offset(SI), X0            \
+	MOVOU    (key_text+offset)(BX), X1 \
+	PCMPEQB  X1, X0                    \
+	PMOVMSKB X0, AX                    \
+	NOTL     AX                        \
+	TZCNTL   AX, AX
+
+// IF_KEY goes on to the value if the key of column R12 comes next, and otherwise to the label.
+#define IF_KEY(otherwise) \
+	IMUL3Q $key__size, R12, BX \
+	ADDQ   Names_keys(R10), BX \
+	MOVQ   key_size(BX), CX    \
+	SAME(0)                    \
+	CMPQ   AX, CX              \
+	JGE    value               \
+	CMPL   AX, $16             \
+	JNE    otherwise           \
+	SAME(16)                   \
+	ADDL   $16, AX             \
+	CMPQ   AX, CX              \
+	JGE    value
 
 // func run(data []byte, at int, names *Names, expect int, out []change.Value) (end, n int)
 //
@@ -93,7 +97,7 @@ expected:
 	JZ    name
 	CMPQ  R12, (Names_keys+8)(R10)
 	JCC   name
-	IF_KEY
+	IF_KEY(name)
 
 name:
 	CMPB   (SI), $'"'
@@ -133,9 +137,11 @@ probe:
 	MOVWLZX (AX)(R13*2), R12
 	DECQ    R12
 	JMI     done
-	IF_KEY
-	INCQ    R13
-	JMP     probe
+	IF_KEY(collision)
+
+collision:
+	INCQ R13
+	JMP  probe
 
 	// CX is the size of the name.
 value:

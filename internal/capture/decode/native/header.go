@@ -20,17 +20,21 @@ func memberInAnyCase(name []byte) int {
 
 // header sets the members that describe the change and are no part of a row. It reads on after an error.
 func (d *decoder) header(c *change.Change) error {
-	var errs [5]error
-	c.TxID, errs[0] = d.scalar(memberTxID, ps.String)
-	c.User, errs[1] = d.scalar(memberUser, ps.String)
-	c.Time, errs[2] = d.scalar(memberTS, ps.TimestampTZ)
-	c.Seq = d.envelope[memberSeq]
-	isTextSeq := c.Seq.Kind == change.String && len(c.Seq.Bytes()) > 0
-	if !isTextSeq {
-		c.Seq, errs[3] = d.scalar(memberSeq, ps.Int64)
+	d.headerErr = nil
+	c.TxID = d.text(memberTxID)
+	c.User = d.text(memberUser)
+	c.Time = d.converted(memberTS, ps.TimestampTZ)
+	if seq := &d.envelope[memberSeq]; seq.Kind == change.String && len(seq.Bytes()) > 0 {
+		c.Seq = *seq
+	} else {
+		c.Seq = d.converted(memberSeq, ps.Int64)
 	}
-	c.TxInd, errs[4] = parseTxInd(d.envelope[memberTxInd])
-	return cmp.Or(errs[:]...)
+	var err error
+	c.TxInd, err = parseTxInd(d.envelope[memberTxInd])
+	if d.headerErr != nil {
+		return d.headerErr
+	}
+	return err
 }
 
 // headerHints holds the next step for a member whose value cannot be read.
@@ -41,24 +45,38 @@ var headerHints = [memberCount]string{
 	memberSeq:  "write it as an integer of 64 bits, or as a string of fixed width",
 }
 
-// scalar converts a member of the header to its type. An absent member is Null.
-func (d *decoder) scalar(member int, kind ps.Kind) (change.Value, error) {
-	v := d.envelope[member]
-	if v.Kind == change.Null || v.Kind == change.String && kind == ps.String && convert.ValidText(v.Bytes()) {
-		return v, nil
+// text returns a member of the header as a string.
+func (d *decoder) text(member int) change.Value {
+	if v := &d.envelope[member]; v.Kind == change.String && convert.ValidText(v.Bytes()) {
+		return *v
 	}
-	if v.Kind == change.JSON {
-		return change.Value{}, fault.New(fmt.Sprintf("%q is an object or array", memberNames[member]), headerHints[member])
+	return d.converted(member, ps.String)
+}
+
+// converted returns a member of the header as its type. It is Null if it is absent, or if it is bad and has been refused.
+func (d *decoder) converted(member int, kind ps.Kind) change.Value {
+	sent := &d.envelope[member]
+	if sent.Kind == change.Null {
+		return change.Value{}
 	}
-	v, err := convert.To(ps.Type{Kind: kind}, v, d.arena)
-	if err != nil {
-		hint := headerHints[member]
-		if kind == ps.String {
-			hint = fault.HintOf(err)
-		}
-		return change.Value{}, fault.New(fmt.Sprintf("%q: %v", memberNames[member], err), hint)
+	if sent.Kind == change.JSON {
+		return d.refuse(fmt.Sprintf("%q is an object or array", memberNames[member]), headerHints[member])
 	}
-	return v, nil
+	v, err := convert.To(ps.Type{Kind: kind}, *sent, d.arena)
+	if err == nil {
+		return v
+	}
+	hint := headerHints[member]
+	if kind == ps.String {
+		hint = fault.HintOf(err)
+	}
+	return d.refuse(fmt.Sprintf("%q: %v", memberNames[member], err), hint)
+}
+
+// refuse keeps the header's first error.
+func (d *decoder) refuse(cause, hint string) change.Value {
+	d.headerErr = cmp.Or(d.headerErr, fault.New(cause, hint))
+	return change.Value{}
 }
 
 var (
@@ -79,6 +97,13 @@ func wordIndex(v change.Value, words []string) int {
 }
 
 func parseOp(v change.Value) (change.Op, error) {
+	// The usual words are compared without a call.
+	switch string(v.Bytes()) {
+	case "insert":
+		return change.Insert, nil
+	case "update":
+		return change.Update, nil
+	}
 	if op := wordIndex(v, opWords); op > 0 {
 		return change.Op(op), nil
 	}

@@ -31,9 +31,21 @@ func New(memory budget.Budget) change.Format {
 
 // isDeclaration reports whether a record is one schema record.
 func isDeclaration(record []byte) bool {
+	if beginsWithOtherOp(record) {
+		return false
+	}
 	var list change.List
 	newDecoder(jsonscan.NewTables(budget.Least)).Decode(&change.Record{Data: record}, &list)
 	return len(list.Changes) == 1 && list.Changes[0].Op == change.Declare
+}
+
+// beginsWithOtherOp spares most records a new decoder, which costs as much as decoding dozens of them.
+func beginsWithOtherOp(record []byte) bool {
+	var s jsonscan.Scanner
+	s.Reset(record, new(change.Arena))
+	s.Object()
+	member, _, _ := s.NamedMember(members, memberOp)
+	return member == memberOp && change.Op(wordIndex(s.Value(), opWords)) != change.Declare
 }
 
 // The members, in the order that they usually come in.
@@ -65,8 +77,9 @@ type decoder struct {
 	envelope [memberCount]change.Value
 	// seen has a bit for each member that has come, and repeated for each that has come twice.
 	seen, repeated uint
-	// scalars takes the members that the scanner's fast path reads.
-	scalars [memberCount]change.Value
+	// scalars takes the members that the scanner's fast path reads. It is full, and so stops that, where the images usually come.
+	scalars   [memberBefore]change.Value
+	headerErr error
 }
 
 func newDecoder(tables *jsonscan.Tables) *decoder {
@@ -107,8 +120,8 @@ func (d *decoder) scan() error {
 	for {
 		var scalars []change.Value
 		scalars, expected = s.Scalars(members, expected, d.scalars[:0])
-		for _, v := range scalars {
-			d.set(int(v.Column), v)
+		for i := range scalars {
+			d.set(int(scalars[i].Column), &scalars[i])
 		}
 		member, name, ok := s.NamedMember(members, expected)
 		if !ok {
@@ -144,12 +157,12 @@ func (d *decoder) readMember(member int) {
 	}
 	// A value at the very end of the record is not trusted: a seq of 12 may be what is left of 123.
 	if s.Err() == nil && len(s.Rest()) > 0 {
-		d.set(member, v)
+		d.set(member, &v)
 	}
 }
 
-func (d *decoder) set(member int, v change.Value) {
-	d.envelope[member] = v
+func (d *decoder) set(member int, v *change.Value) {
+	d.envelope[member] = *v
 	d.repeated |= d.seen & (1 << member)
 	d.seen |= 1 << member
 	if member == memberTable && v.Kind == change.String {

@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -67,9 +68,9 @@ func (s *Scanner) unescape(start, i int) []byte {
 			s.expected(`an escape such as \\, \n or \u00e9`)
 			return nil
 		}
-		end := plainEnd(data, i)
-		out = append(out, data[i:end]...)
-		i = end
+		plain := copyPlain(out[len(out):cap(out)], data[i:])
+		out = out[:len(out)+plain]
+		i += plain
 	}
 	s.pos = i
 	if i == len(data) || data[i] != '"' {
@@ -78,6 +79,20 @@ func (s *Scanner) unescape(start, i int) []byte {
 	}
 	s.pos++
 	return s.arena.TrimBytes(out)
+}
+
+// copyPlain copies text up to its plainEnd, and returns that. The runs between escapes are short, so it copies each word as it looks at it.
+// to must be as long as text.
+func copyPlain(to, text []byte) int {
+	i := 0
+	for ; i+8 <= len(text); i += 8 {
+		word := le.Uint64(text[i : i+8])
+		le.PutUint64(to[i:i+8], word)
+		if found := notPlain(word); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i + copy(to[i:], text[i:plainEnd(text, i)])
 }
 
 // unicodeEscape reads \uXXXX, or two that make a surrogate pair. The size is 0 if there is none.
@@ -94,24 +109,21 @@ func unicodeEscape(data []byte) (r rune, size int) {
 	return r, 6
 }
 
-// hexEscape reads one \uXXXX, or returns -1.
+// hexEscape reads one \uXXXX, or returns a negative number.
 func hexEscape(data []byte) rune {
 	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
 		return -1
 	}
-	var r rune
-	for _, c := range data[2:6] {
-		switch {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case (c|0x20)-'a' <= 5:
-			r = r<<4 | rune((c|0x20)-'a'+10)
-		default:
-			return -1
-		}
-	}
-	return r
+	// A byte that is no digit has the value -1, which makes the result negative.
+	return rune(hexDigits[data[2]])<<12 | rune(hexDigits[data[3]])<<8 | rune(hexDigits[data[4]])<<4 | rune(hexDigits[data[5]])
 }
+
+var hexDigits = func() (values [256]int8) {
+	for c := range values {
+		values[c] = int8(max(strings.IndexByte("0123456789abcdef", byte(c)), strings.IndexByte("0123456789ABCDEF", byte(c))))
+	}
+	return values
+}()
 
 // appendRune writes half a surrogate pair as invalid UTF-8, so that a name with one is refused.
 func appendRune(out []byte, r rune) []byte {

@@ -87,7 +87,9 @@ func (d *delivery) reading(staleTables int) monitor.Reading {
 		Buffered: stats.Buffered(), StaleTables: staleTables, Retained: -1,
 		Connected: health.Connected, Behind: health.Behind, LastError: health.LastErrorAt,
 	}
-	for _, reason := range []ps.Reason{ps.ReasonRows, ps.ReasonBytes, ps.ReasonTime, ps.ReasonTransaction, ps.ReasonRefresh, ps.ReasonEnd, ps.ReasonError} {
+	for _, reason := range []ps.Reason{
+		ps.ReasonRows, ps.ReasonBytes, ps.ReasonTime, ps.ReasonTransaction, ps.ReasonRefresh, ps.ReasonAccepted, ps.ReasonEnd, ps.ReasonError,
+	} {
 		r.Batches[string(reason)] = t.Batches[reason]
 	}
 	for loss := range lossDescriptions {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/lakefeed/lakefeed/internal/base/fault"
 	"github.com/lakefeed/lakefeed/internal/capture/source"
@@ -60,7 +61,7 @@ func acceptRequests(ctx context.Context, writer *lake.Writer, config Config) err
 		}
 	}
 	if config.AcceptStale != "" {
-		if err := acceptStale(ctx, writer, config.AcceptStale); err != nil {
+		if err := acceptStale(ctx, writer, config.AcceptStale, config.Stats); err != nil {
 			return err
 		}
 	}
@@ -71,14 +72,24 @@ func acceptRequests(ctx context.Context, writer *lake.Writer, config Config) err
 }
 
 // acceptStale ends the events that make tables stale. It comes before any reading, so it never covers a later event.
-func acceptStale(ctx context.Context, writer *lake.Writer, name string) error {
+func acceptStale(ctx context.Context, writer *lake.Writer, name string, stats *Stats) error {
 	state := writer.State()
 	if slices.Contains(state.AcceptedStale, name) {
 		slog.Info("this name for --accept-stale has been used already, and changes nothing", "name", name)
 		return nil
 	}
-	_, err := writer.Commit(ctx, &lake.Commit{Reason: ps.ReasonAccepted, AcceptStale: name, NextSequence: state.NextSequence})
-	return err
+	start := time.Now()
+	manifest, err := writer.Commit(ctx, &lake.Commit{Reason: ps.ReasonAccepted, AcceptStale: name, NextSequence: state.NextSequence})
+	if err != nil {
+		return err
+	}
+	stats.countCommit(manifest, 0, time.Since(start))
+	if manifest == nil {
+		slog.Info("--accept-stale has found nothing to accept", "name", name)
+		return nil
+	}
+	slog.Info("accepted stale tables as they are", "name", name, "tables", len(manifest.Tables), "batch", manifest.Batch)
+	return nil
 }
 
 // warnOfStaleTables logs each reason with its cure. With many stale tables it names only the first few.

@@ -64,7 +64,8 @@ func usualCure(t *Table, kind ps.StaleKind) string {
 	if kind == ps.StaleKey {
 		accept = "apply its present key to all rows"
 	}
-	return "reload it with --refresh NAME --refresh-tables " + AsArgument(t.Name()) + ", or " + accept + " with --accept-stale NAME"
+	// Only PostgreSQL sends the snapshot by itself, so the user must know beforehand that the rows go.
+	return "empty it for a new snapshot with --refresh NAME --refresh-tables " + AsArgument(t.Name()) + ", or " + accept + " with --accept-stale NAME"
 }
 
 // AsArgument returns a table's name as a shell argument that matches just that table.

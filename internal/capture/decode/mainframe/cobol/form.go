@@ -150,6 +150,9 @@ func (it *Item) readPicture() error {
 	if precision > maxDigits || f.Storage.IsNumber() && f.Digits == 0 {
 		return fmt.Errorf("a number has from 1 to %d digits", maxDigits)
 	}
+	if it.Size == 0 {
+		return errors.New("S, V and P take no room, so the field has no bytes")
+	}
 	return nil
 }
 

@@ -161,4 +161,6 @@ func migrateRandomly(t *testing.T, server *testenv.PostgresServer, seed int) {
 	g.compare()
 	// The table that no migration touched was never copied again, and has each change once.
 	m.expect(m.view("SELECT count(*) FROM public.ledger__history"), fmt.Sprint(entries))
+	// The server has too few slots for every seed to keep its own.
+	m.sql("SELECT " + ofSlot("pg_drop_replication_slot(slot_name)"))
 }

@@ -168,14 +168,23 @@ func (l *link) issueCredit(wanted int64) error {
 // receive waits for a message until ctx is done. Arriving says that part of one has come meanwhile.
 func (l *link) receive(ctx context.Context) (m *amqp.Message, arriving bool, err error) {
 	m = l.receiver.Prefetched()
-	if m == nil && l.partial > l.maxMessage {
+	// The frames take a little more than their message does.
+	room := l.maxMessage + l.maxMessage/8 - l.partial
+	switch {
+	case m != nil:
+	case room <= 0:
 		m, err = l.refuseLargeMessage(ctx)
-	} else if m == nil {
+	default:
 		const heartbeatBytes = 64
-		l.wire.allow(2 * l.maxMessage)
+		readBefore := l.wire.allow(room)
 		m, err = l.receiver.Receive(ctx, nil)
-		if bytesRead := l.wire.allow(l.wire.readAhead); bytesRead > heartbeatBytes {
-			arriving = true
+		bytesRead := l.wire.allow(l.wire.readAhead)
+		arriving = bytesRead > heartbeatBytes
+		// What came before a message's first wait may have been earlier messages.
+		if arriving && l.partial > 0 {
+			l.partial += readBefore
+		}
+		if arriving {
 			l.partial += bytesRead
 		}
 	}

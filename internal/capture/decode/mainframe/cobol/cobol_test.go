@@ -87,7 +87,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"01 R.\n05 A PIC X(0).":                 "t.cpy:2: A: PIC X(0): a length is out of range",
 		"01 R.\n05 A PIC X(3.":                  `"(3" is no symbol`,
 		"01 R.\n05 A PIC X COMP-3.":             "needs a picture of 9",
-		"01 R.\n05 A PIC V(6).":                 "t.cpy:2: A: PIC V(6): S, V and P take no room",
+		"01 R.\n05 A PIC V(6).":                 "t.cpy:2: A: PIC V(6): the field has no bytes",
 		"01 R.\n05 A PIC PP.":                   "the field has no bytes",
 		"01 R.\n05 A PIC V USAGE DISPLAY-1.":    "the field has no bytes",
 		"01 R.\n05 A.":                          "neither a picture nor fields",

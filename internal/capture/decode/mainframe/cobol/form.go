@@ -151,7 +151,7 @@ func (it *Item) readPicture() error {
 		return fmt.Errorf("a number has from 1 to %d digits", maxDigits)
 	}
 	if it.Size == 0 {
-		return errors.New("S, V and P take no room, so the field has no bytes")
+		return errors.New("the field has no bytes, since S, V and P take no room")
 	}
 	return nil
 }

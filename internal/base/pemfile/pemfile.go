@@ -24,7 +24,7 @@ func SystemAuthoritiesAnd(path string) (*x509.CertPool, error) {
 }
 
 func addAuthorities(pool *x509.CertPool, path string) (*x509.CertPool, error) {
-	text, err := read(path)
+	text, err := Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +36,11 @@ func addAuthorities(pool *x509.CertPool, path string) (*x509.CertPool, error) {
 
 // ClientCertificate returns a certificate as [tls.Config] takes it. If keyPath is empty, the key is in the same file.
 func ClientCertificate(path, keyPath string) ([]tls.Certificate, error) {
-	certificate, err := read(path)
+	certificate, err := Read(path)
 	if err != nil {
 		return nil, err
 	}
-	key, err := read(cmp.Or(keyPath, path))
+	key, err := Read(cmp.Or(keyPath, path))
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,9 @@ func ClientCertificate(path, keyPath string) ([]tls.Certificate, error) {
 	return []tls.Certificate{pair}, nil
 }
 
-// read refuses a key that was pasted in place of its file's name, which the error of a missing file would print.
-func read(path string) ([]byte, error) {
+// Read returns the text of a file that may hold a secret.
+// It refuses a key that was pasted in place of the file's name, which the error of a missing file would print.
+func Read(path string) ([]byte, error) {
 	if strings.Contains(path, "-----BEGIN") {
 		return nil, errors.New("the setting holds PEM text, and not the name of a file")
 	}

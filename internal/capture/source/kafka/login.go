@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/lakefeed/lakefeed/internal/base/charset"
 	"github.com/lakefeed/lakefeed/internal/base/fault"
+	"github.com/lakefeed/lakefeed/internal/base/pemfile"
 )
 
 // These are the values of sasl=.
@@ -117,7 +117,7 @@ func (a address) userAndPassword() (user string, password func() string, _ error
 func (a address) readPassword() (string, error) {
 	password := a.settings["password"]
 	if a.settings["password-file"] != "" {
-		text, err := charset.ReadFile(a.settings["password-file"])
+		text, err := pemfile.Read(a.settings["password-file"])
 		if err != nil {
 			return "", fault.Hint(fmt.Errorf("cannot read Kafka's password-file: %w", err), "check password-file= in --from, or "+variable("password-file"))
 		}

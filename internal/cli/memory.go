@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/prometheus/procfs"
 
 	"github.com/lakefeed/lakefeed/internal/base/budget"
 	"github.com/lakefeed/lakefeed/internal/base/fault"
@@ -22,6 +23,16 @@ func containerLimit() budget.Budget {
 		return 0
 	}
 	return budget.Budget(min(limit, math.MaxInt64))
+}
+
+// mappedBytes returns how much of the program's file is resident, or 0 if the system does not tell.
+func mappedBytes() int64 {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	status, _ := self.NewStatus()
+	return int64(status.RssFile)
 }
 
 // readMemory returns the value of --memory. Its default shrinks to fit a container's limit, which is 0 if there is none.
@@ -59,7 +70,7 @@ const (
 // limitMemory has the garbage collector keep the heap within the budget.
 // Below that limit, the heap may grow by growth percent between two collections.
 func limitMemory(memory budget.Budget, growth int) {
-	debug.SetMemoryLimit(memory.CollectorLimit())
+	debug.SetMemoryLimit(memory.CollectorLimit(mappedBytes()))
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -42,9 +42,13 @@ func (b Budget) String() string { return fmt.Sprintf("%dMiB", int64(b>>20)) }
 // Heap returns the bytes that are left for data.
 func (b Budget) Heap() int64 { return int64(b - Program) }
 
-// CollectorLimit returns the heap size at which the garbage collector works hardest.
-// It is below the heap's share because the runtime returns freed memory to the system slowly.
-func (b Budget) CollectorLimit() int64 { return b.Heap() * 5 / 6 }
+// CollectorLimit returns the heap size at which the garbage collector works hardest, given the bytes of the program's file
+// that are resident at its start. It is below the heap's share because the runtime returns freed memory to the system slowly.
+func (b Budget) CollectorLimit(mapped int64) int64 {
+	// Linux maps a file in pieces of up to 2 MiB, depending on how it was written. That can take more than Program allows for.
+	const mappedWithinShare = 40 << 20
+	return b.Heap()*5/6 - max(0, mapped-mappedWithinShare)
+}
 
 // MaxRecord returns the length of the longest record. A record is in memory several times while it is delivered.
 func (b Budget) MaxRecord() int { return int(min(b/32, 1<<30)) }

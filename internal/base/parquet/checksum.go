@@ -19,10 +19,20 @@ var (
 )
 
 func (g *rowGroup) addChecksums() {
-	pages := g.data
+	var piece []byte
+	later := g.pieces
 	for _, c := range g.allChunks(g.width) {
-		g.checksums = le.AppendUint32(g.checksums, crc32.Checksum(pages[:c.size], castagnoli))
-		pages = pages[c.size:]
+		var sum uint32
+		for left := c.size; left > 0; {
+			if len(piece) == 0 {
+				piece, later = later[0], later[1:]
+			}
+			n := min(left, len(piece))
+			sum = crc32.Update(sum, castagnoli, piece[:n])
+			piece = piece[n:]
+			left -= n
+		}
+		g.checksums = le.AppendUint32(g.checksums, sum)
 	}
 }
 

@@ -17,15 +17,12 @@ var le = binary.LittleEndian
 
 var errUnexpectedNull = errors.New("it holds a null, but its field is not nullable")
 
-// encodeNulls returns the page of a column that is null in every row, and its description.
+// encodeNulls returns the page of a column that is null in every row, and its description. It comes before any other page.
 func (e *encoder) encodeNulls(rows int) ([]byte, chunk) {
-	start := len(e.out)
 	e.current = chunk{encoding: parquet.Encodings.Plain, nulls: rows}
 	e.page = appendEqualLevels(e.page[:0], rows, 0)
 	e.writeDataPage(rows)
-	page := slices.Clone(e.out[start:])
-	e.out = e.out[:start]
-	return page, e.current
+	return e.takePages()[0], e.current
 }
 
 // encodeColumn appends a column's pages to the row group, and returns their description.

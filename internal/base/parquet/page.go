@@ -1,7 +1,9 @@
 package parquet
 
 import (
+	"bytes"
 	"cmp"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -16,6 +18,9 @@ const (
 	pageSlots = 16384
 	pageBytes = 512 << 10
 )
+
+// pieceBytes is the least size of a piece of a row group, but for its last. No buffer then has to grow to the size of the group.
+const pieceBytes = 128 << 10
 
 // chunk is what the footer says about one column of one row group.
 type chunk struct {
@@ -41,9 +46,12 @@ type encoder struct {
 	dictionary
 	plainPages bool
 
-	// out is the row group so far, page the page being written, and current the column being written.
-	out, page []byte
-	current   chunk
+	// pieces and then out are the row group so far.
+	pieces [][]byte
+	out    []byte
+	// page is the page being written, and current the column being written.
+	page    []byte
+	current chunk
 	// err is the first error of the compressor.
 	err error
 
@@ -60,9 +68,21 @@ func getEncoder(options Options) *encoder {
 	e, _ := encoders.Get().(*encoder)
 	e.codec = options.Codec
 	e.plainPages = options.PlainPages
+	e.pieces = nil
 	e.out = e.out[:0]
 	e.err = nil
 	return e
+}
+
+// takePages returns all pages that have been written, in memory of their own.
+func (e *encoder) takePages() [][]byte {
+	pieces := e.pieces
+	if len(e.out) > 0 {
+		pieces = append(pieces, bytes.Clone(e.out))
+	}
+	e.pieces = nil
+	e.out = e.out[:0]
+	return pieces
 }
 
 // recycle returns the encoder to the pool, unless a huge value has made its buffers too large to keep.
@@ -162,7 +182,12 @@ func (e *encoder) writePage(pageType, values int) {
 	t.end()
 
 	headerSize := len(t.out) - len(e.out)
-	e.out = append(t.out, compressed...)
+	if len(t.out)+len(compressed) < pieceBytes {
+		e.out = append(t.out, compressed...)
+	} else {
+		e.pieces = append(e.pieces, slices.Concat(t.out, compressed))
+		e.out = t.out[:0]
+	}
 	e.current.size += headerSize + len(compressed)
 	e.current.uncompressedSize += headerSize + len(e.page)
 }

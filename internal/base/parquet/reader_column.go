@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/lakefeed/lakefeed/internal/base/grow"
 )
 
 // columnReader turns one column of a row group into Arrow arrays.
@@ -186,7 +188,7 @@ func handOver[T arrow.FixedWidthType](values *[]T) *memory.Buffer {
 type numbers[T int32 | int64 | float32 | float64] struct{ values []T }
 
 func (n *numbers[T]) Add(values []T) int {
-	n.values = append(n.values, values...)
+	n.values = append(grow.Room(n.values, len(values)), values...)
 	return 0
 }
 
@@ -239,8 +241,8 @@ func (s *byteStrings) Add(values []parquet.ByteArray) int {
 		size += len(value)
 	}
 	end, first := len(s.bytes), len(s.offsets)
-	bytes := slices.Grow(s.bytes, size+shortValue)[:end+size+shortValue]
-	s.offsets = slices.Grow(s.offsets, len(values))[:first+len(values)]
+	bytes := grow.Room(s.bytes, size+shortValue)[:end+size+shortValue]
+	s.offsets = grow.Room(s.offsets, len(values))[:first+len(values)]
 	offsets := s.offsets[first:]
 	for i, value := range values {
 		// Copying a fixed size is much quicker than a call of memmove. The next value overwrites what is too much.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 )
@@ -42,6 +43,7 @@ func (e *encoder) encodeTexts(l layout, offsets []int32, bytes []byte) {
 
 func (e *encoder) writePlainTexts(l layout, step int, values texts) {
 	e.writePages(l, step, parquet.Encodings.Plain, func(page []byte, from, to int) []byte {
+		page = slices.Grow(page, 4*(to-from)+int(values.offsets[to]-values.offsets[from]))
 		for i := from; i < to; i++ {
 			page = appendText(page, values.at(i))
 		}

@@ -23,7 +23,6 @@
 package parquet
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"iter"
@@ -68,9 +67,9 @@ type Writer struct {
 // rowGroup is an encoded row group.
 type rowGroup struct {
 	rows int
-	// data holds the pages of the first width columns, in order.
-	data  []byte
-	width int
+	// pieces holds the pages of the first width columns, in order.
+	pieces [][]byte
+	width  int
 	// chunks describes the lists, and the other columns that have a value. Each of the rest is one copy of nullPage,
 	// so that a table with thousands of empty columns costs little.
 	chunks    []chunk
@@ -117,11 +116,13 @@ func (w *Writer) Encode(n int, rows arrow.RecordBatch) (int, error) {
 		group.chunks = append(group.chunks, encoded)
 		held += encoded.size + encoded.descriptionBytes()
 	}
-	group.data = bytes.Clone(e.out)
+	group.pieces = e.takePages()
 	if w.options.Checksums {
 		group.addChecksums()
 	}
-	held += cap(group.data) - len(group.data) // The allocator rounds up.
+	for _, piece := range group.pieces {
+		held += cap(piece) - len(piece) // The allocator rounds up.
+	}
 	group.chunks = slices.Clone(group.chunks) // This drops the room that append has left.
 	return held + w.add(n, group, nullGroupBytes), e.err
 }
@@ -155,10 +156,10 @@ func (w *Writer) Drain(out io.Writer) error {
 				return err
 			}
 		}
-		if _, err := out.Write(w.groups[w.drained].data); err != nil {
+		if err := writeAll(out, w.groups[w.drained].pieces); err != nil {
 			return err
 		}
-		w.groups[w.drained].data = nil
+		w.groups[w.drained].pieces = nil
 	}
 	return nil
 }
@@ -186,10 +187,8 @@ func (w *Writer) Finish(schema *arrow.Schema) ([][]byte, error) {
 		if err := group.check(w.columns); err != nil {
 			return nil, err
 		}
-		content = append(content, group.data)
-		if len(padding) > 0 {
-			content = append(content, padding)
-		}
+		content = append(content, group.pieces...)
+		content = append(content, padding...)
 	}
 	return append(content, w.footer()), nil
 }
@@ -197,16 +196,23 @@ func (w *Writer) Finish(schema *arrow.Schema) ([][]byte, error) {
 // FinishTo is Finish for a file whose start Drain has written to out.
 func (w *Writer) FinishTo(out io.Writer, schema *arrow.Schema) error {
 	rest, err := w.Finish(schema)
-	for _, piece := range rest {
+	if err != nil {
+		return err
+	}
+	return writeAll(out, rest)
+}
+
+func writeAll(out io.Writer, pieces [][]byte) error {
+	for _, piece := range pieces {
 		if _, err := out.Write(piece); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // pad returns the pages that make a group null in the columns that it lacks.
-func (w *Writer) pad(group *rowGroup) ([]byte, error) {
+func (w *Writer) pad(group *rowGroup) ([][]byte, error) {
 	if group.width >= len(w.columns) {
 		return nil, nil
 	}
@@ -222,7 +228,7 @@ func (w *Writer) pad(group *rowGroup) ([]byte, error) {
 			e.out = append(e.out, group.nullPage...)
 		}
 	}
-	return bytes.Clone(e.out), e.err
+	return e.takePages(), e.err
 }
 
 // check makes sure that the footer would tell the truth about the group's pages.

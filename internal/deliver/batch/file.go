@@ -108,7 +108,10 @@ func (f *file) encodeGroup(group int, version *table.Table, rows waitingRows) {
 	record, summary := builder.Build(version.FileSchema(), packed, rows.rows, &rows.usage)
 	p.recycle(rows.blocks)
 	if rows.textBytes > p.groupBytes*3/2 {
-		builder = new(row.Builder) // The buffers that a huge row has grown are not kept.
+		// A huge row's block is freed before the row is encoded, and the buffers that it has grown are not kept.
+		clear(rows.blocks)
+		clear(rows.filled)
+		builder = new(row.Builder)
 	}
 	size, err := f.writer.Encode(group, record)
 	if err != nil {

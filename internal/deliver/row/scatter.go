@@ -1,6 +1,10 @@
 package row
 
-import "math"
+import (
+	"math"
+
+	"github.com/lakefeed/lakefeed/internal/base/grow"
+)
 
 const (
 	// short is the longest text that scatter copies itself.
@@ -66,9 +70,5 @@ func (b *Builder) place(entry []byte, i uint) int {
 }
 
 func (c *column) appendText(data []byte) {
-	if need := len(c.text) + len(data) + short; need > cap(c.text) {
-		// append grows a large slice by a quarter, which would copy a long column many times.
-		c.text = append(make([]byte, 0, max(need, 2*cap(c.text))), c.text...)
-	}
-	c.text = append(c.text, data...)
+	c.text = append(grow.Room(c.text, len(data)+short), data...)
 }

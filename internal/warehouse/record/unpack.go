@@ -7,6 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakefeed/lakefeed/internal/base/grow"
 )
 
 // Unpacker turns rows into Arrow records. It reuses its buffers.
@@ -48,7 +50,7 @@ func (u *Unpacker) Unpack(packed []byte, rows int) arrow.RecordBatch {
 				out.nulls++
 			}
 			if width == variable {
-				out.data = append(out.data, value...)
+				out.data = append(grow.Room(out.data, len(value)), value...)
 				out.offsets[row+1] = int32(len(out.data))
 			} else {
 				copy(out.data[row*width:], value)

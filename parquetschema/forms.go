@@ -96,7 +96,7 @@ func (t Type) logical() schema.LogicalType {
 
 // Arrow returns the schema of a data file's rows: the six journal columns, then the table's.
 func (s Schema) Arrow() *arrow.Schema {
-	var fields []arrow.Field
+	fields := make([]arrow.Field, 0, JournalColumns+len(s.Columns))
 	for i, c := range s.FileColumns() {
 		field := arrow.Field{Name: c.Name, Type: c.Type.Arrow(), Nullable: Nullable(i), Metadata: fieldID(c.ID)}
 		if i == IndexMissing {

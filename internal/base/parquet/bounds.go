@@ -60,21 +60,22 @@ func bitsOf(f float64, width int) int64 {
 	return int64(math.Float64bits(f))
 }
 
-// textBounds compares whole values only where their first 8 bytes do not decide.
-func textBounds(values texts) bounds {
-	least, greatest := values.at(0), values.at(0)
-	lowPrefix := uint64(math.MaxUint64)
-	highPrefix := uint64(0)
+// textBounds compares whole values only where their first 8 bytes do not decide. It uses prefixes, one for each value, as room.
+func textBounds(values texts, prefixes []int64) bounds {
+	lowest, highest := uint64(math.MaxUint64), uint64(0)
 	start := values.offsets[0]
-	for _, end := range values.offsets[1:] {
-		mask := uint64(1)<<(8*uint(min(end-start, 8))) - 1
-		prefix := bits.ReverseBytes64(wordAt(values.bytes, start) & mask)
-		if prefix <= lowPrefix || prefix >= highPrefix {
-			lowPrefix = min(lowPrefix, prefix)
-			highPrefix = max(highPrefix, prefix)
-			least, greatest = including(least, greatest, values.bytes[start:end])
-		}
+	for i, end := range values.offsets[1:][:len(prefixes)] {
+		prefix := bits.ReverseBytes64(wordAt(values.bytes, start) & firstBytes[min(uint32(end-start), 8)])
+		lowest = min(lowest, prefix)
+		highest = max(highest, prefix)
+		prefixes[i] = int64(prefix)
 		start = end
+	}
+	least, greatest := values.at(0), values.at(0)
+	for i, prefix := range prefixes {
+		if uint64(prefix) == lowest || uint64(prefix) == highest {
+			least, greatest = including(least, greatest, values.at(i))
+		}
 	}
 	return shortBounds(least, greatest)
 }

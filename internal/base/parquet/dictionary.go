@@ -62,25 +62,37 @@ func (d *dictionary) reset(values, limit int) {
 
 // add indexes the keys of the values from position first on. It reports whether the entries stay within limit.
 func (d *dictionary) add(keys []int64, first, limit int) bool {
-	table := d.table
-	mask := uint64(len(table) - 1)
 	indices := d.indices[first:][:len(keys)]
-	for i, key := range keys {
-		cell := uint64(key) * goldenRatio >> (d.shift & 63)
-		for table[cell] != 0 && d.keys[table[cell]-1] != key {
-			cell = (cell + 1) & mask
+	for i := 0; ; i++ {
+		found, freeCell := d.find(keys[i:], indices[i:])
+		i += found
+		if i == len(keys) || len(d.keys) == limit {
+			return i == len(keys)
 		}
-		if table[cell] == 0 {
-			if len(d.keys) == limit {
-				return false
-			}
-			d.keys = append(d.keys, key)
-			d.firstSeen = append(d.firstSeen, int32(first+i))
-			table[cell] = uint16(len(d.keys))
-		}
-		indices[i] = int64(table[cell] - 1)
+		indices[i] = int64(len(d.keys))
+		d.keys = append(d.keys, keys[i])
+		d.firstSeen = append(d.firstSeen, int32(first+i))
+		d.table[freeCell] = uint16(len(d.keys))
 	}
-	return true
+}
+
+// find indexes keys up to the first that has no entry. It returns how many those were, and the cell for that one.
+func (d *dictionary) find(keys, indices []int64) (found int, freeCell uint64) {
+	table, entries, shift := d.table, d.keys, d.shift&63
+	indices = indices[:len(keys)]
+	for i, key := range keys {
+		for cell := uint64(key) * goldenRatio >> shift; ; cell = (cell + 1) & uint64(len(table)-1) {
+			entry := int(table[cell]) - 1
+			if uint(entry) >= uint(len(entries)) {
+				return i, cell
+			}
+			if entries[entry] == key {
+				indices[i] = int64(entry)
+				break
+			}
+		}
+	}
+	return len(keys), 0
 }
 
 // sampleRepeats reports whether the first sample suggests at most limit distinct values in the whole column.
@@ -128,9 +140,9 @@ func (e *encoder) indexTexts(l layout, values texts) bool {
 func textKeys(keys []int64, offsets []int32, text []byte) (hashed bool) {
 	start := offsets[0]
 	for i, end := range offsets[1:] {
-		size := uint(end - start)
+		size := uint32(end - start)
 		if size < 8 {
-			keys[i] = int64(wordAt(text, start)&(1<<(8*size)-1) | uint64(size)<<56)
+			keys[i] = int64(wordAt(text, start)&firstBytes[size] | uint64(size)<<56)
 		} else {
 			keys[i] = int64(xxh3.Hash(text[start:end]) | 1<<63)
 			hashed = true
@@ -143,8 +155,8 @@ func textKeys(keys []int64, offsets []int32, text []byte) (hashed bool) {
 // hasCollision reports whether two different texts got one entry because their hashes are equal.
 func (d *dictionary) hasCollision(values texts) bool {
 	for i, index := range d.indices {
-		value := values.at(i)
-		if len(value) >= 8 && string(value) != string(values.at(int(d.firstSeen[index]))) {
+		isHashed := d.keys[index] < 0
+		if isHashed && string(values.at(i)) != string(values.at(int(d.firstSeen[index]))) {
 			return true
 		}
 	}

@@ -58,12 +58,44 @@ func appendBitmapLevels(out, bitmap []byte) []byte {
 
 // appendPacked appends each value minus base in bitWidth bits, lowest bit first.
 func appendPacked(out []byte, values []int64, base int64, bitWidth uint) []byte {
+	if bitWidth == 0 {
+		return out
+	}
 	at := len(out)
 	end := at + (len(values)*int(bitWidth)+7)/8
 	// Whole words are stored, so the last may reach past the end.
-	out = slices.Grow(out, end+8-at)[:end+8]
+	out = slices.Grow(out, end+16-at)[:end+16]
+	if bitWidth <= 16 {
+		whole := len(values) &^ 7
+		packShort(out[at:], values[:whole], base, bitWidth)
+		at += whole / 8 * int(bitWidth)
+		values = values[whole:]
+	}
+	packAny(out[at:], values, base, bitWidth)
+	return out[:end]
+}
+
+// packShort packs groups of 8 values of up to 16 bits. Four of them fit a word, and a group ends with a byte.
+func packShort(out []byte, values []int64, base int64, bitWidth uint) {
+	// Multiplying is quicker than shifting by a variable, and lets the base be taken off all four at once.
+	step := uint64(1) << bitWidth
+	join := func(four []int64) uint64 {
+		return ((uint64(four[3])*step+uint64(four[2]))*step+uint64(four[1]))*step + uint64(four[0])
+	}
+	bases := join([]int64{base, base, base, base})
+	for at := uint(0); len(values) >= 8; at += bitWidth {
+		first, second := join(values)-bases, join(values[4:])-bases
+		words := out[at : at+16]
+		le.PutUint64(words, first|second<<(4*bitWidth))
+		le.PutUint64(words[8:], second>>(64-4*bitWidth))
+		values = values[8:]
+	}
+}
+
+func packAny(out []byte, values []int64, base int64, bitWidth uint) {
 	var word uint64
 	var used uint
+	at := 0
 	for _, v := range values {
 		u := uint64(v - base)
 		word |= u << (used & 63)
@@ -76,7 +108,6 @@ func appendPacked(out []byte, values []int64, base int64, bitWidth uint) []byte 
 		}
 	}
 	le.PutUint64(out[at:], word)
-	return out[:end]
 }
 
 // DELTA_BINARY_PACKED cuts the differences between values into blocks, and those into miniblocks. A block has

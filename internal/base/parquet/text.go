@@ -28,7 +28,8 @@ func (e *encoder) encodeTexts(l layout, offsets []int32, bytes []byte) {
 		e.writeTextDictionary(l, values)
 		return
 	}
-	e.current.bounds = textBounds(values)
+	e.numbers = resized(e.numbers, values.count())
+	e.current.bounds = textBounds(values, e.numbers)
 
 	size := values.offsets[values.count()] - values.offsets[0]
 	slotsThatFit := int(float64(l.slots) * pageBytes / (float64(size) + 1))
@@ -110,10 +111,16 @@ func copyPresentTexts(l layout, all texts) texts {
 
 // wordAt returns the 8 bytes of text that begin at start, with zeros past its end.
 func wordAt(text []byte, start int32) uint64 {
-	if int(start)+8 <= len(text) {
-		return le.Uint64(text[start:])
+	if at := int(uint32(start)); at+8 <= len(text) {
+		return le.Uint64(text[at : at+8])
 	}
-	var word [8]byte
-	copy(word[:], text[start:])
-	return le.Uint64(word[:])
+	// A call of copy would make the callers' loops keep their variables in memory.
+	var word uint64
+	for i := len(text) - 1; i >= int(start); i-- {
+		word = word<<8 | uint64(text[i])
+	}
+	return word
 }
+
+// firstBytes masks so many of a word's first bytes.
+var firstBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}

@@ -23,6 +23,7 @@ type Chunk struct {
 
 // Add appends a record that borrows data. The source then sets the record's position and place.
 func (c *Chunk) Add(data []byte) *change.Record {
+	// The record is filled in its place, which is quicker than copying a finished one there.
 	c.Records = append(c.Records, change.Record{})
 	record := &c.Records[len(c.Records)-1]
 	record.Data = data

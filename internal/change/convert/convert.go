@@ -19,7 +19,7 @@
 //	time.go, spelled.go     dates and times, and the ways that people write them
 //	text.go                 strings, booleans, binary, UUIDs and JSON
 //	unsized.go              numbers with no declared size, and values that are legal but fit only in text
-//	quick.go                the fast paths for the usual forms
+//	quick.go, quick_time.go the fast paths for the usual forms
 //	infer.go, widen.go      the type that a value suggests, and how a column's type widens
 package convert
 

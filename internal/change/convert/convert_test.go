@@ -289,3 +289,12 @@ func FuzzLongDecimals(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryTypeHasAQuickPathOrDeclines(t *testing.T) {
+	for kind := ps.Unknown; kind <= ps.JSON; kind++ {
+		_, ok := QuickText(ps.Type{Kind: kind, Precision: 9}, []byte("1"))
+		if want := kind == ps.Int32 || kind == ps.Int64 || kind == ps.Float64 || kind == ps.Decimal; ok != want {
+			t.Errorf("the fast path takes 1 as %s: %t", ps.Type{Kind: kind}, ok)
+		}
+	}
+}

@@ -144,6 +144,7 @@ func fillAfter(before, after []change.Value, arena *change.Arena) []change.Value
 // unit packs the one or two rows that a change gives a target.
 func (p *Packer) unit(t *target, c *change.Change) (err error) {
 	start := len(p.data)
+	// The unit is filled in its place, which is quicker than copying a finished one there.
 	p.units = append(p.units, row.Unit{})
 	u := &p.units[len(p.units)-1]
 	u.Table = t.table
@@ -269,37 +270,51 @@ func (p *Packer) checkColumns(t *target, image []change.Value, omitsNulls bool) 
 	return nil
 }
 
-// values packs an image. The usual values take a fast path here, and all others go to value.
+// values packs an image.
 func (p *Packer) values(t *target, image []change.Value) error {
-	for i := range image {
-		v := &image[i]
-		f := &t.fields[v.Column]
-		switch {
-		case v.Loss != change.NoLoss:
-			// The loss has to be counted.
-		case v.Kind == change.Null:
-			continue
-		case !f.hasFastPath(v.Kind):
-		case f.stored.Kind != ps.String:
-			if bits, ok := convert.Quick(f.stored, *v); ok {
-				p.data.Number(f.column, bits)
-				continue
-			}
-		default:
-			if data := v.Bytes(); convert.ValidText(data) {
-				p.textBytes += len(data)
-				p.data.Bytes(f.column, data)
-				continue
-			}
-		}
+	for i := p.usualValues(t.fields, image, 0); i < len(image); i = p.usualValues(t.fields, image, i+1) {
+		f := &t.fields[image[i].Column]
 		if f.column == 0 {
 			continue
 		}
-		if err := p.value(t, f, *v); err != nil {
+		if err := p.value(t, f, image[i]); err != nil {
 			return columnError(t.table, t.column(f.column).SourceName(), err)
 		}
 	}
 	return nil
+}
+
+// usualValues packs an image's values from the ith on, and returns the index of the first that it leaves to value.
+func (p *Packer) usualValues(fields []field, image []change.Value, i int) int {
+	for ; uint(i) < uint(len(image)); i++ {
+		v := &image[i]
+		f := &fields[v.Column]
+		column, stored := f.column, f.stored
+		switch {
+		case v.Loss != change.NoLoss:
+			return i
+		case !f.hasFastPath(v.Kind):
+			if v.Kind != change.Null {
+				return i
+			}
+		case v.Kind == change.Bool:
+			p.data.Number(column, v.Int())
+		case stored.Kind == ps.String:
+			text := v.Bytes()
+			if !convert.ValidText(text) {
+				return i
+			}
+			p.textBytes += len(text)
+			p.data.Bytes(column, text)
+		default:
+			bits, ok := convert.QuickText(stored, v.Bytes())
+			if !ok {
+				return i
+			}
+			p.data.Number(column, bits)
+		}
+	}
+	return i
 }
 
 // value packs any value.

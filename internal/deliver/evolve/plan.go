@@ -2,7 +2,6 @@ package evolve
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -60,8 +59,8 @@ type field struct {
 	column uint16
 	// followsValues says that fitNumber converts its values.
 	followsValues bool
-	// quick has a bit for each kind of value that takes the fast path: convert.Quick, or a check that a string is UTF-8.
-	quick uint16
+	// quick has a bit for each kind of value that takes the fast path: a bool as it is, convert.QuickText, or a check that a string is UTF-8.
+	quick uint32
 }
 
 func (d *draft) compile(source *change.Layout, routes []change.Route) *plan {
@@ -113,9 +112,9 @@ func (d *draft) compileTarget(source *change.Layout, route change.Route) target 
 	return t
 }
 
-func (f *field) hasFastPath(kind change.Kind) bool { return f.quick>>(kind&15)&1 != 0 }
+func (f *field) hasFastPath(kind change.Kind) bool { return f.quick&(1<<(kind&31)) != 0 }
 
-func quickKinds(declared ps.Type, stored table.Column) uint16 {
+func quickKinds(declared ps.Type, stored table.Column) uint32 {
 	kind := stored.Type.Kind
 	switch {
 	case declared.Kind == ps.String && earlierTimestamp(&stored).Kind != ps.Unknown:
@@ -124,8 +123,10 @@ func quickKinds(declared ps.Type, stored table.Column) uint16 {
 		return 1 << change.String
 	case kind == ps.String && change.IsUnsized(declared) && !stored.Normalized:
 		return 1<<change.String | 1<<change.Number
+	case declared == stored.Type && kind == ps.Bool:
+		return 1 << change.Bool
 	case declared == stored.Type:
-		return math.MaxUint16
+		return 1<<change.String | 1<<change.Number
 	case declared.Kind != ps.Unknown:
 		return 0
 	case kind == ps.Int64, kind == ps.Float64:

@@ -93,7 +93,8 @@ func (b *Buffer) Begin(op ps.Operation, c *change.Change) {
 }
 
 // Number appends the entry of a converted value that holds no bytes.
-func (b *Buffer) Number(column uint16, n int64) {
+func (b *Buffer) Number(column uint16, number int64) {
+	n := uint64(number) // The compiler joins the bytes of an unsigned number into one store.
 	*b = append(*b, byte(column), byte(column>>8),
 		byte(n), byte(n>>8), byte(n>>16), byte(n>>24), byte(n>>32), byte(n>>40), byte(n>>48), byte(n>>56))
 }

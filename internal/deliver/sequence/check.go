@@ -87,7 +87,7 @@ func (s *Stream) Check(c *change.Change, record *change.Record, index int) (Verd
 
 // identify finds a change's seq. In some formats only a transaction's first change has one, and the others inherit it.
 func (s *Stream) identify(n *numbered, c *change.Change, record *change.Record, index int) {
-	*n = numbered{}
+	*n = numbered{} // A literal with fields would be built aside and then copied, for every change.
 	n.hash = record.Hash + uint64(index)
 	n.txInd = c.TxInd
 	n.sameRecord = index > 0

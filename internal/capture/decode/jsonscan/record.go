@@ -20,9 +20,9 @@ var ErrTooManyItems = fault.New(fmt.Sprintf("the record holds more than the limi
 func (s *Scanner) ReadRecord(record []byte, out *change.List, readItem func(out *change.List)) {
 	first := len(out.Changes)
 	s.Reset(record, &out.Arena)
-	inArray := s.Consume("[")
-	for items := 0; len(s.Rest()) > 0; items++ {
-		if inArray && s.Consume("]") {
+	inArray := s.consumeByte('[')
+	for items := 0; !s.AtEnd(); items++ {
+		if inArray && s.consumeByte(']') {
 			s.refuseTextAfterArray(out)
 			return
 		}
@@ -35,7 +35,7 @@ func (s *Scanner) ReadRecord(record []byte, out *change.List, readItem func(out 
 		if len(out.Changes) > first+1 {
 			dropRepeatedError(out)
 		}
-		s.Consume(",")
+		s.consumeByte(',')
 	}
 	if inArray && s.err == nil {
 		s.expected("',' or ']'")

@@ -83,7 +83,7 @@ func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\
 
 // Peek skips white space and returns the next byte, or 0 at the end.
 func (s *Scanner) Peek() byte {
-	for ; s.pos < len(s.data); s.pos++ {
+	for ; uint(s.pos) < uint(len(s.data)); s.pos++ {
 		if c := s.data[s.pos]; c > ' ' || !isSpace(c) {
 			return c
 		}
@@ -106,12 +106,24 @@ func (s *Scanner) Consume(text string) bool {
 	return true
 }
 
+// consumeByte is Consume for one byte, which must not be 0.
+func (s *Scanner) consumeByte(c byte) bool {
+	if s.Peek() != c {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+// AtEnd skips white space and reports whether nothing is left.
+func (s *Scanner) AtEnd() bool { return s.Peek() == 0 && s.pos == len(s.data) }
+
 // Null consumes a null if one comes next.
 func (s *Scanner) Null() bool { return s.Peek() == 'n' && s.Consume("null") }
 
 // End checks that nothing but white space is left.
 func (s *Scanner) End() {
-	if len(s.Rest()) > 0 {
+	if !s.AtEnd() {
 		s.expected("the record's end")
 	}
 }

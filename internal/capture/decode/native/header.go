@@ -23,7 +23,7 @@ func (d *decoder) header(c *change.Change) error {
 	d.headerErr = nil
 	c.TxID = d.text(memberTxID)
 	c.User = d.text(memberUser)
-	c.Time = d.converted(memberTS, ps.TimestampTZ)
+	c.Time = d.commitTime()
 	if seq := &d.envelope[memberSeq]; seq.Kind == change.String && len(seq.Bytes()) > 0 {
 		c.Seq = *seq
 	} else {
@@ -51,6 +51,18 @@ func (d *decoder) text(member int) change.Value {
 		return *v
 	}
 	return d.converted(member, ps.String)
+}
+
+func (d *decoder) commitTime() change.Value {
+	sent := &d.envelope[memberTS]
+	if sent.Kind != change.String {
+		return d.converted(memberTS, ps.TimestampTZ)
+	}
+	if !d.lastTime.Present() || string(sent.Bytes()) != string(d.lastTimeText) {
+		d.lastTime = d.converted(memberTS, ps.TimestampTZ)
+		d.lastTimeText = append(d.lastTimeText[:0], sent.Bytes()...)
+	}
+	return d.lastTime
 }
 
 // converted returns a member of the header as its type. It is Null if it is absent, or if it is bad and has been refused.
@@ -88,7 +100,8 @@ var (
 func wordIndex(v change.Value, words []string) int {
 	text := v.Bytes()
 	for i, w := range words {
-		if string(text) == w {
+		// The first letters differ, and comparing them spares most calls.
+		if len(text) > 0 && w != "" && text[0] == w[0] && string(text) == w {
 			return i
 		}
 	}
@@ -97,13 +110,6 @@ func wordIndex(v change.Value, words []string) int {
 }
 
 func parseOp(v change.Value) (change.Op, error) {
-	// The usual words are compared without a call.
-	switch string(v.Bytes()) {
-	case "insert":
-		return change.Insert, nil
-	case "update":
-		return change.Update, nil
-	}
 	if op := wordIndex(v, opWords); op > 0 {
 		return change.Op(op), nil
 	}

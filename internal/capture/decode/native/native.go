@@ -35,7 +35,9 @@ func isDeclaration(record []byte) bool {
 		return false
 	}
 	var list change.List
-	newDecoder(jsonscan.NewTables(budget.Least)).Decode(&change.Record{Data: record}, &list)
+	d := newDecoder(jsonscan.NewTables(budget.Least))
+	d.arena = &list.Arena
+	d.scanner.ReadRecord(record, &list, func(out *change.List) { d.readEnvelope(out.Add()) })
 	return len(list.Changes) == 1 && list.Changes[0].Op == change.Declare
 }
 
@@ -80,6 +82,9 @@ type decoder struct {
 	// scalars takes the members that the scanner's fast path reads. It is full, and so stops that, where the images usually come.
 	scalars   [memberBefore]change.Value
 	headerErr error
+	// lastTime is the commit time that lastTimeText was read as. The changes of a transaction usually share it.
+	lastTime     change.Value
+	lastTimeText []byte
 }
 
 func newDecoder(tables *jsonscan.Tables) *decoder {
@@ -95,12 +100,20 @@ func (d *decoder) Decode(record *change.Record, out *change.List) {
 // readObject appends the change that comes next, which may be a bad one.
 func (d *decoder) readObject(out *change.List) {
 	c := out.Add()
+	d.readEnvelope(c)
+	if c.Err == nil {
+		c.Err = d.body(c)
+	}
+}
+
+// readEnvelope reads an object, and gives the change its header and operation, or an error.
+func (d *decoder) readEnvelope(c *change.Change) {
 	scanErr := d.scan()
 	// Even a bad change needs its header, which says whether the transaction before it is whole.
 	headerErr := d.header(c)
 	switch {
 	case scanErr == nil && headerErr == nil:
-		c.Err = d.body(c)
+		c.Op, c.Err = parseOp(d.envelope[memberOp])
 	case errors.Is(scanErr, jsonscan.ErrSyntax):
 		c.Err = fault.Hint(scanErr, "correct the record; if the input is not JSON Lines, name its format with --format")
 	default:
@@ -156,7 +169,7 @@ func (d *decoder) readMember(member int) {
 		v = s.Value()
 	}
 	// A value at the very end of the record is not trusted: a seq of 12 may be what is left of 123.
-	if s.Err() == nil && len(s.Rest()) > 0 {
+	if s.Err() == nil && !s.AtEnd() {
 		d.set(member, &v)
 	}
 }
@@ -170,12 +183,8 @@ func (d *decoder) set(member int, v *change.Value) {
 	}
 }
 
-// body sets the operation, the table and the images.
-func (d *decoder) body(c *change.Change) (err error) {
-	c.Op, err = parseOp(d.envelope[memberOp])
-	if err != nil {
-		return err
-	}
+// body sets the table and the images.
+func (d *decoder) body(c *change.Change) error {
 	if d.envelope[memberTable].Kind != change.String {
 		return fault.New(`the record has no "table" that is a string`,
 			`add "table":"schema.table"`+otherFormat)

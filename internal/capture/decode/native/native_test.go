@@ -108,3 +108,18 @@ func TestArrayMustBeTheWholeMessage(t *testing.T) {
 		}
 	}
 }
+
+// TestEachChangeHasItsOwnCommitTime guards the decoder's memory of the last time that it has read.
+func TestEachChangeHasItsOwnCommitTime(t *testing.T) {
+	format := native.New(budget.Default)
+	reused := format.NewDecoder()
+	const nine, ten = `"2026-03-01T09:00:00Z"`, `"2026-03-01T10:00:00Z"`
+	for _, ts := range []string{`""`, nine, nine, ten, `"soon"`, `"soon"`, ten, "null", ten, `"0000-00-00"`, "1772355600", nine} {
+		record := `{"op":"i","table":"t","ts":` + ts + `,"after":{"id":1}}`
+		got, err := decode(reused, record)
+		want, wantErr := decode(format.NewDecoder(), record)
+		if got != want || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+			t.Errorf("%s gives %q (%v), and on its own %q (%v)", ts, got, err, want, wantErr)
+		}
+	}
+}

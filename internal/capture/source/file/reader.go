@@ -261,6 +261,9 @@ func (r *reader) holdsChange(record []byte) bool {
 }
 
 func (r *reader) noteLastChange(records []change.Record) {
+	if r.firstAt == 0 {
+		return
+	}
 	for _, record := range slices.Backward(records) {
 		if r.holdsChange(record.Data) {
 			r.last = record.Hash

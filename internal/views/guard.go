@@ -57,7 +57,7 @@ func (s *subject) historyGuards() []string {
 
 func (s *subject) currentGuards() (guards []string) {
 	gone := "a file that the current state of " + s.Name() + " needs is gone. If the table was truncated or refreshed since, " + runAgain +
-		". If the file has expired, do so with --warehouse. If not, `lakefeed verify` names it: restore it, or reload the table with --refresh"
+		". If the file has expired, do so with --warehouse. If not, `lakefeed verify` names it: restore it, or empty the table for a new snapshot with --refresh-tables"
 	var badMarks []badMark
 	if s.neededFiles > 0 || !s.lake.pinned {
 		expired := fmt.Sprintf("%s = '%s' AND %s >= '%020d'", kindOfMark, lake.MarkExpired, batchOfMark, s.Shape.Truncated.Batch)
@@ -115,7 +115,7 @@ func (s *subject) failIfAny(from, message string, columns []ps.Column, nameOf fu
 
 // keyGuards returns the guards for the changes that came before the writer knew the key, and so could not make the table stale.
 func (s *subject) keyGuards(key []column, hasNullKey, lacksKey string) []string {
-	const cure = ": name another with `key:` in a mapping, reload the table with --refresh, or take it as it is with --accept-stale NAME. Then " + runAgain
+	const cure = ": name another with `key:` in a mapping, empty the table for a new snapshot with --refresh-tables, or take it as it is with --accept-stale NAME. Then " + runAgain
 	// Such a change lacks the key, or has NULL there and not its whole old row.
 	unmatched := fmt.Sprintf(`FROM (
     SELECT op, missing, seq - 1 AS seq FROM live WHERE (%s) AND (op IN ('A', 'D') OR op = 'B' AND NOT (%s))

@@ -133,7 +133,7 @@ func (s *subject) expiredMessage() string {
 	if _, isMerged := s.merged(); isMerged || !s.needsExpired() {
 		return ""
 	}
-	cure := "make the views with --warehouse, or reload the table with --refresh NAME --refresh-tables " + table.AsArgument(s.Name())
+	cure := "make the views with --warehouse, or " + table.RefreshCure(s.Name())
 	if s.lake.pinned {
 		cure = "add --warehouse and name a batch that it has a snapshot of, or name a batch since the table's last refresh"
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/lakefeed/lakefeed/internal/base/fault"
 	"github.com/lakefeed/lakefeed/internal/lake"
 	"github.com/lakefeed/lakefeed/internal/lake/reader"
+	"github.com/lakefeed/lakefeed/internal/lake/table"
 	"github.com/lakefeed/lakefeed/internal/warehouse/dataset"
 	"github.com/lakefeed/lakefeed/internal/warehouse/history"
 	"github.com/lakefeed/lakefeed/internal/warehouse/iceberg"
@@ -43,7 +44,7 @@ func (t *tableRound) addSnapshot(ctx context.Context) error {
 		case errors.Is(err, lake.ErrExpired) && t.replay && t.memory < t.Memory:
 			return reduce.ErrReplay // With all the memory it may need none.
 		case errors.Is(err, reduce.ErrReplay) && t.replay:
-			return fault.Hint(err, "raise --memory, or reload the table with --refresh")
+			return fault.Hint(err, "raise --memory, or "+table.RefreshCure(t.table.name))
 		case errors.Is(err, reduce.ErrReplay), errors.Is(err, errLearnt):
 			slog.Info("merging a table again from the lake, since a change bears on rows that are gone", "table", s.name)
 			t.replay = true

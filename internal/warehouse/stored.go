@@ -193,7 +193,7 @@ func (w Warehouse) remakeCure(folder string) string {
 	if strings.HasSuffix(folder, historySuffix) {
 		return cure + ", and the next merge makes it again from what the lake still has; copy older rows elsewhere first"
 	}
-	return cure + ", and the next merge makes it again from the lake; if that has expired batches, reload it with --refresh-tables first"
+	return cure + ", and the next merge makes it again from the lake; if that has expired batches, first empty it for a new snapshot with --refresh-tables"
 }
 
 // explain adds the next step to an error that says a table cannot be used.

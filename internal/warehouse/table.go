@@ -110,7 +110,7 @@ func (t *tableRound) expiredCure() string {
 	if t.table.history {
 		return t.Warehouse.remakeCure(t.table.Folder)
 	}
-	cure := "reload it with --refresh NAME --refresh-tables " + table.AsArgument(t.table.name)
+	cure := table.RefreshCure(t.table.name)
 	if !t.table.exists() {
 		return "use the --warehouse that has it, or " + cure
 	}
@@ -130,8 +130,8 @@ func (t *tableRound) stopBeforeKey(ctx context.Context, cause error) error {
 			return err
 		}
 	}
-	return t.stopAt(ctx, fault.Hint(cause, "name another key with `key:` in a mapping, reload it with --refresh NAME --refresh-tables "+
-		table.AsArgument(t.table.name)+", or take it as it is with --accept-stale NAME"))
+	return t.stopAt(ctx, fault.Hint(cause, "name another key with `key:` in a mapping, "+table.RefreshCure(t.table.name)+
+		", or take it as it is with --accept-stale NAME"))
 }
 
 // stopAt has the table say why it stays as it is, and returns that reason.

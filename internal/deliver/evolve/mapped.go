@@ -137,7 +137,7 @@ func (c *Catalog) abandoned(source string, own change.TableName, routes []change
 		}
 		m.State = table.Abandoned
 		stale := altered("it misses the changes of " + source + ", which is left out or mapped to another table")
-		stale.Cure = "take it as it is with --accept-stale NAME, or have it delivered again and reload it with --refresh NAME --refresh-tables GLOBS"
+		stale.Cure = "take it as it is with --accept-stale NAME, or have it delivered again and " + table.RefreshCure(target)
 		all = append(all, remapping{status: c.track(target), mapped: m, stale: stale})
 	}
 	return all

@@ -86,7 +86,7 @@ func (t *target) checkUnplaced(ch *change.Change, update *Update) {
 			Kind:   ps.StaleUnmatched,
 			Reason: "all its columns are named as its key, as for a table that has none, and no pos tells an equal row from a resent one",
 			Cure: "if that key is real, name it with `key:` in a mapping and run with --accept-stale NAME; " +
-				"else add ${position[pos]} to the handler's metaColumnsTemplate, and reload it with --refresh NAME",
+				"else add ${position[pos]} to the handler's metaColumnsTemplate, and " + table.RefreshCure(t.table.Name()),
 		})
 	}
 }

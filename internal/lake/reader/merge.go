@@ -258,7 +258,7 @@ func (r *Reader) explain(ctx context.Context, failure fileError) error {
 	floors, err := lake.ReadFloors(ctx, r.store)
 	if err == nil && file.Batch <= floors.Of(file.Table) {
 		return fault.Hint(fmt.Errorf("batch %d of %s %w", file.Batch, file.Table, lake.ErrExpired),
-			"read the table from its warehouse, or reload it with --refresh NAME --refresh-tables "+table.AsArgument(file.Table))
+			"read the table from its warehouse, or "+table.RefreshCure(file.Table))
 	}
 	return fault.Hint(fmt.Errorf("%s %w: %w", file.Path, ErrUnreadable, failure.error), "`lakefeed verify` says whether it has been changed")
 }

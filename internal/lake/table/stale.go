@@ -64,8 +64,12 @@ func usualCure(t *Table, kind ps.StaleKind) string {
 	if kind == ps.StaleKey {
 		accept = "apply its present key to all rows"
 	}
-	// Only PostgreSQL sends the snapshot by itself, so the user must know beforehand that the rows go.
-	return "empty it for a new snapshot with --refresh NAME --refresh-tables " + AsArgument(t.Name()) + ", or " + accept + " with --accept-stale NAME"
+	return RefreshCure(t.Name()) + ", or " + accept + " with --accept-stale NAME"
+}
+
+// RefreshCure is the advice to refresh a table. Only PostgreSQL sends the snapshot by itself, so it says that the rows go.
+func RefreshCure(name string) string {
+	return "empty it for a new snapshot with --refresh NAME --refresh-tables " + AsArgument(name)
 }
 
 // AsArgument returns a table's name as a shell argument that matches just that table.

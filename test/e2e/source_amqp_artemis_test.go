@@ -43,7 +43,7 @@ func TestArtemis(t *testing.T) {
 	artemis := testenv.StartArtemis(t)
 	cases := map[string]func(*artemisTest){
 		"properties": artemisProperties, "bodies": artemisBodies, "kills": artemisKills, "bad_record": artemisBadRecord,
-		"too_large": artemisTooLarge,
+		"too_large": artemisTooLarge(14 << 20), "just_too_large": artemisTooLarge(4 << 20),
 	}
 	done := make(chan bool)
 	for name, run := range cases {
@@ -125,16 +125,18 @@ func artemisBadRecord(a *artemisTest) {
 }
 
 // artemisTooLarge has a message end every link before it is read, as in a loop of restarts.
-func artemisTooLarge(a *artemisTest) {
-	a.send(jmsInserts(1, 2)...)
-	a.send(testenv.JMSMessage{Text: fmt.Sprintf(`{"table":"t","op":"I","seq":3,"after":{"id":3,"name":"%s"}}`, strings.Repeat("x", 14<<20))})
-	a.send(jmsInserts(4, 5)...)
-	a.wantLog(a.start("--memory", "128MiB").exits(a, 1), "a message is larger than the 4.0 MiB")
-	for range artemisAttempts - 1 {
-		a.start("--memory", "128MiB").exits(a, 1)
+func artemisTooLarge(bytes int) func(*artemisTest) {
+	return func(a *artemisTest) {
+		a.send(jmsInserts(1, 2)...)
+		a.send(testenv.JMSMessage{Text: fmt.Sprintf(`{"table":"t","op":"I","seq":3,"after":{"id":3,"name":"%s"}}`, strings.Repeat("x", bytes))})
+		a.send(jmsInserts(4, 5)...)
+		a.wantLog(a.start("--memory", "128MiB").exits(a, 1), "a message is larger than the 4.0 MiB")
+		for range artemisAttempts - 1 {
+			a.start("--memory", "128MiB").exits(a, 1)
+		}
+		a.wantLog(a.start("--memory", "128MiB").exits(a, 1), leavesThemAlone)
+		a.start("--on-error", "reject").exits(a, 0)
+		a.wantRows("id", idsFrom(1, 5)...)
+		a.holds(0)
 	}
-	a.wantLog(a.start("--memory", "128MiB").exits(a, 1), leavesThemAlone)
-	a.start("--on-error", "reject").exits(a, 0)
-	a.wantRows("id", idsFrom(1, 5)...)
-	a.holds(0)
 }

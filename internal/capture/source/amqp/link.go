@@ -188,8 +188,14 @@ func (l *link) receive(ctx context.Context) (m *amqp.Message, arriving bool, err
 			l.partial += bytesRead
 		}
 	}
-	if m != nil {
-		l.partial = 0
+	if m == nil {
+		return nil, arriving, err
+	}
+	l.partial = 0
+	// The count of bytes above only bounds the memory. Whether a message passes must not depend on how it arrived.
+	if bodyBytes(m) > l.maxMessage {
+		_ = l.wire.Close()
+		return nil, false, errTooLarge
 	}
 	return m, arriving, err
 }

@@ -49,6 +49,20 @@ func (c *Config) body(m *amqp.Message) ([]byte, error) {
 	return whole, errBody
 }
 
+// bodyBytes returns the size of a body of text or bytes, as it was sent.
+func bodyBytes(m *amqp.Message) (size int) {
+	switch value := m.Value.(type) {
+	case string:
+		return len(value)
+	case []byte:
+		return len(value)
+	}
+	for _, part := range m.Data {
+		size += len(part)
+	}
+	return size
+}
+
 // transcode turns a bytes body into UTF-8, unless the format is binary.
 func (c *Config) transcode(data []byte) ([]byte, error) {
 	if c.Binary {

@@ -96,11 +96,7 @@ func putMarks(ctx context.Context, s store.Store, keys []string) error {
 		return nil
 	}
 	// Spark passes over an empty file, so a mark has some content.
-	content := [][]byte{[]byte("The views of `lakefeed sql` look for this object.\n")}
-	err := store.InParallel(ctx, len(keys), func(ctx context.Context, i int) error {
-		return s.Put(ctx, keys[i], content)
-	})
-	if err != nil {
+	if err := store.PutAll(ctx, s, keys, []byte("The views of `lakefeed sql` look for this object.\n")); err != nil {
 		return err
 	}
 	return s.Sync(ctx)

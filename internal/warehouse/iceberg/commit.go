@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/lakefeed/lakefeed/internal/base/store"
 )
 
 // ErrConflict means that another writer has committed meanwhile. This commit may or may not count: load the table again, and look.
@@ -71,7 +73,7 @@ func (d *Draft) Abandon(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	_ = d.table.deleteAll(ctx, d.keys)
+	_ = store.DeleteAll(ctx, d.table.store, d.keys)
 }
 
 // Commit makes the draft the table's current version, without the snapshots that were replaced longer ago than keep.

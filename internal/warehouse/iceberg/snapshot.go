@@ -17,7 +17,7 @@ const (
 	// fullManifest is the number of entries at which a manifest is left alone until one of its files goes.
 	// Smaller ones are joined at each commit.
 	fullManifest = 128
-	// requestsAtOnce is how many objects of one table are read, written or deleted in parallel.
+	// requestsAtOnce is how many objects of one table are read or written in parallel.
 	requestsAtOnce = 8
 )
 

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakefeed/lakefeed/internal/base/store"
 )
 
@@ -40,7 +38,7 @@ func (t *Table) Sweep(ctx context.Context, except ...string) error {
 			unneeded = append(unneeded, object.Key)
 		}
 	}
-	err = t.deleteAll(ctx, unneeded)
+	err = store.DeleteAll(ctx, t.store, unneeded)
 	for _, key := range discardLists {
 		err = cmp.Or(err, t.sweepDiscarded(ctx, key, reach.needed))
 	}
@@ -69,15 +67,6 @@ func (t *Table) listForSweep(ctx context.Context) (objects []store.Object, isOld
 		return nil, nil, err
 	}
 	return objects, isOldMetadata, nil
-}
-
-func (t *Table) deleteAll(ctx context.Context, keys []string) error {
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
-	for _, key := range keys {
-		group.Go(func() error { return t.store.Delete(ctx, key) })
-	}
-	return group.Wait()
 }
 
 // reach is what the kept snapshots refer to. A snapshot has only its parent's files and new ones. So it is enough to read
@@ -160,7 +149,7 @@ func (t *Table) sweepDiscarded(ctx context.Context, listKey string, needed map[s
 		return Damage{listKey, err}
 	}
 	isSpared := func(key string) bool { return needed[key] || !strings.HasPrefix(path.Clean(key), t.Folder+"/") }
-	if err := t.deleteAll(ctx, slices.DeleteFunc(keys, isSpared)); err != nil {
+	if err := store.DeleteAll(ctx, t.store, slices.DeleteFunc(keys, isSpared)); err != nil {
 		return err
 	}
 	return t.store.Delete(ctx, listKey)

@@ -211,3 +211,12 @@ func TestThePasswordFileIsReadAgain(t *testing.T) {
 		t.Fatalf("the passwords are %q, want %q", got, want)
 	}
 }
+
+func TestKeyPastedAsThePasswordFileIsNotShown(t *testing.T) {
+	t.Parallel()
+	const pasted = "-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----"
+	_, _, err := address{settings: map[string]string{"user": "u", "password-file": pasted}}.userAndPassword()
+	if err == nil || !strings.Contains(err.Error(), "holds PEM text") || strings.Contains(err.Error(), "c2VjcmV0") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -124,17 +124,19 @@ func artemisBadRecord(a *artemisTest) {
 	a.holds(0)
 }
 
-// artemisTooLarge has a message end every link before it is read, as in a loop of restarts.
+// artemisTooLarge has a message stop every run, as in a loop of restarts.
 func artemisTooLarge(bytes int) func(*artemisTest) {
 	return func(a *artemisTest) {
-		a.send(jmsInserts(1, 2)...)
+		a.send(jmsInserts(1, 1)...)
+		// This one has no seq, and so must be settled by the run that stops.
+		a.send(testenv.JMSMessage{Text: `{"table":"t","op":"I","after":{"id":2}}`})
 		a.send(testenv.JMSMessage{Text: fmt.Sprintf(`{"table":"t","op":"I","seq":3,"after":{"id":3,"name":"%s"}}`, strings.Repeat("x", bytes))})
 		a.send(jmsInserts(4, 5)...)
 		a.wantLog(a.start("--memory", "128MiB").exits(a, 1), "a message is larger than the 4.0 MiB")
 		for range artemisAttempts - 1 {
 			a.start("--memory", "128MiB").exits(a, 1)
 		}
-		a.wantLog(a.start("--memory", "128MiB").exits(a, 1), leavesThemAlone)
+		a.wantLog(a.start("--memory", "128MiB").exits(a, 1), leavesThemAlone, "that --memory allows")
 		a.start("--on-error", "reject").exits(a, 0)
 		a.wantRows("id", idsFrom(1, 5)...)
 		a.holds(0)

@@ -135,8 +135,9 @@ func TestQueue(t *testing.T) {
 	runAll(map[string]func(*queueTest){
 		"one batch": queueOneBatch, "one batch quorum": queueOneBatch, "kill": queueKill, "kill quorum": queueKill,
 		"out of order": queueOutOfOrder, "open transaction": queueOpenTransaction, "bodies": queueBodies, "bad body": queueBadBody,
-		"errors quorum": queueErrors, "too large": queueTooLarge, "refresh": queueRefresh, "properties": queueProperties,
+		"errors quorum": queueErrors, "refresh": queueRefresh, "properties": queueProperties,
 		"after a silence": queueAfterSilence, "after a silence quorum": queueAfterSilence,
+		"just too large": queueTooLarge(4 << 20), "far too large": queueTooLarge(14 << 20), "far too large quorum": queueTooLarge(14 << 20),
 		"sample": queueSample, "docs": queueDocs,
 		"activemq": queueJMSID("jms.id=activemq", "ID:host-41-1772355600250-1:1:1:1:9", "ID:host-41-1772355600250-1:1:1:1:10", true),
 		"wmq":      queueJMSID("jms.id=wmq", []byte("AMQ QM1         \x00\x00\x00\x00\x00\x00\x00\x09"), []byte("AMQ QM1         \x00\x00\x00\x00\x00\x00\x00\x0a"), true),
@@ -282,11 +283,16 @@ func queueReplaced(q *queueTest) {
 	q.wantRows("id", "1")
 }
 
-func queueTooLarge(q *queueTest) {
-	q.send(insertMessage(1, ""), insertMessage(2, `"x":"`+strings.Repeat("x", 5<<20)+`",`))
-	q.wantLog(q.start("--memory", "128MiB").exits(q, 1), "a message is larger than the", "that --memory allows")
-	q.start().exits(q, 0)
-	q.wantRows("DISTINCT id", "1", "2")
+// queueTooLarge has no seq, so the message before the large one comes once only if the run that stops has settled it.
+func queueTooLarge(bytes int) func(*queueTest) {
+	return func(q *queueTest) {
+		q.send(insertMessage(1, ""), insertMessage(2, `"x":"`+strings.Repeat("x", bytes)+`",`))
+		for range 2 {
+			q.wantLog(q.start("--memory", "128MiB").exits(q, 1), "a message is larger than the", "that --memory allows")
+		}
+		q.start().exits(q, 0)
+		q.wantRows("id", "1", "2")
+	}
 }
 
 func queueRefresh(q *queueTest) {

@@ -167,13 +167,15 @@ func cannotConnect(err error) error {
 	return source.Interrupted{Err: err, Refused: refused}
 }
 
-// handleBreak returns the error of a Read whose link has ended. It is an Interrupted if a new connection may help.
+// handleBreak returns the error of a Read whose link gives no more. It is an Interrupted if a new connection may help.
 func (s *Source) handleBreak(ctx context.Context, reason error) error {
-	if l := s.link.Swap(nil); l != nil {
+	// After a message that is too large the link stays, so that those before it are settled once they are committed.
+	if l := s.link.Load(); l != nil && !errors.Is(reason, errTooLarge) {
+		s.link.Store(nil)
 		_ = l.close() // Its error is the one that broke the link.
 	}
 	if err := s.explainUnreadable(reason); err != nil {
-		return errors.Join(err, s.guard.noteUnreadable(ctx))
+		return errors.Join(err, s.guard.noteUnreadable(ctx, err))
 	}
 	if isDeletion(reason) {
 		return fault.New(s.stream.Name+": the queue has been deleted", "create it again, and run the same command")

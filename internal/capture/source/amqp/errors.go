@@ -87,12 +87,10 @@ func isDeletion(err error) bool {
 	return said != nil && (said.Condition == amqp.ErrCondResourceDeleted || said.Condition == amqp.ErrCondNotFound)
 }
 
-// explainUnreadable returns the error that stops the run if a link has ended at a message, and otherwise nil.
+// explainUnreadable returns the error that stops the run if a link cannot get past a message, and otherwise nil.
 func (s *Source) explainUnreadable(err error) error {
 	said := brokerError(err)
-	// The broker, the library or the link may be the first to notice the size.
-	tooLarge := said != nil && said.Condition == amqp.ErrCondMessageSizeExceeded || strings.Contains(err.Error(), "larger than max size")
-	if tooLarge || errors.Is(err, errTooLarge) {
+	if errors.Is(err, errTooLarge) {
 		limit := humanize.IBytes(uint64(s.config.MaxRecord))
 		return fault.New(fmt.Sprintf("%s: a message is larger than the %s that --memory allows", s.address, limit),
 			"raise --memory in proportion; the message is still in the queue")

@@ -58,6 +58,8 @@ type limitGuard struct {
 	limit int64
 	// noted is the count in the note, or 0 if there is no note. notedBefore is what it was when the link began.
 	noted, notedBefore int64
+	// cause is that of the note.
+	cause string
 	// returns is the highest count that a message at risk will have if the current link ends before it is settled.
 	returns int64
 	// lastAtRisk is the offset of the last message at risk, or 0.
@@ -71,6 +73,8 @@ type limitGuard struct {
 type limitNote struct {
 	Queue   string `json:"queue"`
 	Returns int64  `json:"returns"`
+	// Cause is the error at a message that could not be read, if that is why.
+	Cause string `json:"cause,omitempty"`
 }
 
 func newLimitGuard(a *address, config Config) *limitGuard {
@@ -120,6 +124,9 @@ func (g *limitGuard) admit(ctx context.Context, queue queueInfo) error {
 	}
 	cause := fmt.Sprintf("%s: messages have gone back to the queue %d times, and the broker drops them after %d; this run leaves them alone",
 		g.address, g.noted, g.limit)
+	if g.cause != "" {
+		cause += "; an earlier run stopped with: " + g.cause
+	}
 	if g.noted >= g.limit {
 		return fault.New(cause, g.howToLift())
 	}
@@ -169,11 +176,13 @@ func (g *limitGuard) returnsOf(m *amqp.Message) (count int64, returned bool) {
 // sawEnd takes note that the queue is empty.
 func (g *limitGuard) sawEnd() { g.pastReturned = true }
 
-// noteUnreadable counts a return for a message that ended the link before its own count could be read.
-func (g *limitGuard) noteUnreadable(ctx context.Context) error {
+// noteUnreadable counts a return for a message that stopped the run before its own count could be read.
+func (g *limitGuard) noteUnreadable(ctx context.Context, cause error) error {
 	if g.limit == noLimit {
 		return nil
 	}
+	g.cause = cause.Error()
+	g.lastAtRisk = neverSettled
 	return g.saveNote(ctx, max(g.returns, g.notedBefore+1))
 }
 
@@ -259,6 +268,7 @@ func (g *limitGuard) loadNote(ctx context.Context) error {
 		return fault.Hint(fmt.Errorf("%s in the lake is damaged: %w", g.key, err), "delete it; it only counts how often messages have gone back to the queue")
 	}
 	g.noted = note.Returns
+	g.cause = note.Cause
 	return nil
 }
 
@@ -269,7 +279,7 @@ func (g *limitGuard) saveNote(ctx context.Context, returns int64) error {
 	if g.store == nil {
 		return nil
 	}
-	data, err := json.Marshal(limitNote{Queue: g.address.String(), Returns: returns})
+	data, err := json.Marshal(limitNote{Queue: g.address.String(), Returns: returns, Cause: g.cause})
 	if err != nil {
 		return err
 	}
@@ -292,5 +302,6 @@ func (g *limitGuard) deleteNote(ctx context.Context) error {
 	}
 	g.noted = 0
 	g.notedBefore = 0
+	g.cause = ""
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -89,7 +90,6 @@ func (l *link) attach(ctx context.Context, from amqp.LinkFilter) error {
 		// The link issues credit itself. The library would stop once that many messages are unsettled.
 		Credit:                    -1,
 		RequestedSenderSettleMode: amqp.SenderSettleModeUnsettled.Ptr(),
-		MaxMessageSize:            uint64(l.maxMessage),
 		// JMS brokers tell a queue from a topic by this.
 		SourceCapabilities: []string{"queue"},
 	}
@@ -119,12 +119,16 @@ func (a *address) connOptions() *amqp.ConnOptions {
 }
 
 // next asks for messages, though for no more than wanted, and returns the next one, or nil if ctx is done first.
-// Arriving then says that part of a message has come. An error means that the link has ended.
+// Arriving then says that part of a message has come. After an error the link gives no more, and it has ended unless that is errTooLarge.
 func (l *link) next(ctx context.Context, wanted int64) (m *amqp.Message, arriving bool, err error) {
 	if err := l.issueCredit(wanted); err != nil {
 		return nil, false, err
 	}
 	m, arriving, err = l.receive(ctx)
+	// receive only bounds the memory. Whether a message passes must not depend on how it arrived.
+	if m != nil && bodyBytes(m) > l.maxMessage {
+		return nil, false, errTooLarge
+	}
 	if err == ctx.Err() { //nolint:errorlint // A broken connection's error may wrap a timeout of its own.
 		return m, arriving, nil
 	}
@@ -165,53 +169,52 @@ func (l *link) issueCredit(wanted int64) error {
 	return l.receiver.IssueCredit(uint32(more))
 }
 
+// errTooLarge is the link's own refusal of a message. AMQP has a limit too, but that ends the link,
+// so that the messages before could not be settled. The library also forgets it if the broker states none.
+var errTooLarge = errors.New("a message is too large")
+
 // receive waits for a message until ctx is done. Arriving says that part of one has come meanwhile.
 func (l *link) receive(ctx context.Context) (m *amqp.Message, arriving bool, err error) {
-	m = l.receiver.Prefetched()
-	// The frames take a little more than their message does.
-	room := l.maxMessage + l.maxMessage/8 - l.partial
-	switch {
-	case m != nil:
-	case room <= 0:
-		m, err = l.refuseLargeMessage(ctx)
-	default:
-		const heartbeatBytes = 64
-		readBefore := l.wire.allow(room)
-		m, err = l.receiver.Receive(ctx, nil)
-		bytesRead := l.wire.allow(l.wire.readAhead)
-		arriving = bytesRead > heartbeatBytes
-		// What came before a message's first wait may have been earlier messages.
-		if arriving && l.partial > 0 {
-			l.partial += readBefore
-		}
-		if arriving {
-			l.partial += bytesRead
-		}
+	if m = l.receiver.Prefetched(); m == nil {
+		m, arriving, err = l.awaitBytes(ctx)
 	}
-	if m == nil {
-		return nil, arriving, err
-	}
-	l.partial = 0
-	// The count of bytes above only bounds the memory. Whether a message passes must not depend on how it arrived.
-	if bodyBytes(m) > l.maxMessage {
-		_ = l.wire.Close()
-		return nil, false, errTooLarge
+	if m != nil {
+		l.partial = 0
 	}
 	return m, arriving, err
 }
 
-var errTooLarge = errors.New("a message is too large")
+// awaitBytes lets the wire read as much as the next message may still take, and counts what has come.
+func (l *link) awaitBytes(ctx context.Context) (m *amqp.Message, arriving bool, err error) {
+	// The frames take a little more than their message does.
+	room := l.maxMessage + l.maxMessage/8 - l.partial
+	if room <= 0 {
+		m, err = l.refuseUnlessWhole(ctx)
+		return m, false, err
+	}
+	readBefore := l.wire.allow(room)
+	m, err = l.receiver.Receive(ctx, nil)
+	bytesRead := l.wire.allow(l.wire.readAhead)
+	const heartbeatBytes = 64
+	if bytesRead <= heartbeatBytes {
+		return m, false, err
+	}
+	// What came before a message's first wait may have been earlier messages.
+	if l.partial > 0 {
+		l.partial += readBefore
+	}
+	l.partial += bytesRead
+	return m, true, err
+}
 
-// refuseLargeMessage breaks the connection, unless the bytes that have come turn out to hold a whole message after all.
-// The library has a limit of its own, but forgets it if the broker states none, as Artemis does.
-func (l *link) refuseLargeMessage(ctx context.Context) (*amqp.Message, error) {
+// refuseUnlessWhole returns errTooLarge, unless the bytes that have come turn out to hold a whole message after all.
+func (l *link) refuseUnlessWhole(ctx context.Context) (*amqp.Message, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), quietTime)
 	defer cancel()
 	m, err := l.receiver.Receive(ctx, nil)
 	if m != nil || ctx.Err() == nil {
 		return m, err
 	}
-	_ = l.wire.Close()
 	return nil, errTooLarge
 }
 
@@ -238,16 +241,24 @@ func (l *link) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 	defer cancel()
 	// The answer comes behind the messages that are on their way, so those must be read and dropped.
+	// Behind one that is too large it cannot come. The broker has had the time of that refusal to handle the settlements.
+	var blocked atomic.Bool
 	go func() {
-		for {
-			if _, _, err := l.receive(ctx); err != nil {
-				return
-			}
+		var err error
+		for err == nil {
+			_, _, err = l.receive(ctx)
+		}
+		if errors.Is(err, errTooLarge) {
+			blocked.Store(true)
+			_ = l.wire.Close()
 		}
 	}()
 	keepOpen := context.AfterFunc(ctx, func() { _ = l.wire.Close() })
 	defer keepOpen()
 	err := l.receiver.Close(ctx)
 	_ = l.conn.Close() // Nothing depends on it.
+	if blocked.Load() {
+		return nil
+	}
 	return err
 }

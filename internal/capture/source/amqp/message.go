@@ -49,13 +49,17 @@ func (c *Config) body(m *amqp.Message) ([]byte, error) {
 	return whole, errBody
 }
 
-// bodyBytes returns the size of a body of text or bytes, as it was sent.
+// bodyBytes returns the size of a message's body, as it was sent.
 func bodyBytes(m *amqp.Message) (size int) {
 	switch value := m.Value.(type) {
 	case string:
 		return len(value)
 	case []byte:
 		return len(value)
+	}
+	if m.Value != nil || m.Sequence != nil {
+		whole, _ := m.MarshalBinary() // It is a bad record in any case.
+		return len(whole)
 	}
 	for _, part := range m.Data {
 		size += len(part)

@@ -5,6 +5,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"regexp"
 	"sync"
 
 	"github.com/schollz/progressbar/v3"
@@ -76,8 +77,14 @@ func (l *logging) drawBar(label string, bytes int64) {
 // reportError prints the error that ends the program, in the log's format.
 func reportError(err error) {
 	if _, isJSON := slog.Default().Handler().(*slog.JSONHandler); isJSON {
-		slog.Error(err.Error(), "hint", fault.HintOf(err), "status", int(fault.StatusOf(err)))
+		slog.Error(withoutKeys(err.Error()), "hint", withoutKeys(fault.HintOf(err)), "status", int(fault.StatusOf(err)))
 		return
 	}
-	fmt.Fprintln(os.Stderr, fault.Message(err))
+	fmt.Fprintln(os.Stderr, withoutKeys(fault.Message(err)))
 }
+
+// pemKey matches a private key, even one that is cut short or has been through a URL.
+var pemKey = regexp.MustCompile(`(?is)-----BEGIN[^-]*PRIVATE[^-]*-----.*?(-----END[^-]*-----|$)`)
+
+// withoutKeys hides a key that was pasted in place of its file's name. Any error about a setting may quote its value.
+func withoutKeys(message string) string { return pemKey.ReplaceAllString(message, "(a private key)") }

@@ -36,6 +36,9 @@ func addAuthorities(pool *x509.CertPool, path string) (*x509.CertPool, error) {
 
 // ClientCertificate returns a certificate as [tls.Config] takes it. If keyPath is empty, the key is in the same file.
 func ClientCertificate(path, keyPath string) ([]tls.Certificate, error) {
+	if path == "" {
+		return nil, errors.New("a key is named, but no certificate")
+	}
 	certificate, err := Read(path)
 	if err != nil {
 		return nil, err

@@ -59,11 +59,7 @@ func (a address) loadTLSFiles() (_ *tls.Config, err error) {
 			return nil, fault.Hint(fmt.Errorf("cannot read Kafka's ca: %w", err), "check ca= in --from, or "+variable("ca")+"; "+pemOnly)
 		}
 	}
-	certificate, key := a.settings["cert"], a.settings["key"]
-	if certificate == "" && key != "" {
-		return nil, fault.New("Kafka's key is set, but no cert", "name the client's certificate with cert=FILE")
-	}
-	if certificate != "" {
+	if certificate, key := a.settings["cert"], a.settings["key"]; certificate != "" || key != "" {
 		if config.Certificates, err = pemfile.ClientCertificate(certificate, key); err != nil {
 			return nil, fault.Hint(fmt.Errorf("cannot read Kafka's cert or key: %w", err), "check cert= in --from, and name the key with key=FILE; "+pemOnly)
 		}

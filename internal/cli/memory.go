@@ -75,6 +75,7 @@ func limitMemory(memory budget.Budget, growth int) {
 		return
 	}
 	// A heap that grows from nothing by halves would be collected a dozen times in its first moments.
+	// The first collection frees the array below, and so brings in the usual growth.
 	debug.SetGCPercent(firstGrowth)
 	runtime.AddCleanup(new([64]byte), func(growth int) { debug.SetGCPercent(growth) }, growth)
 }

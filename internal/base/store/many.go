@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -20,19 +22,37 @@ type ManyPutter interface {
 }
 
 // DeleteAll deletes objects. If the faster way fails, it goes one by one, which every store can do and whose errors say more.
+// An object that cannot be deleted does not save the others, unless the whole store is away.
 func DeleteAll(ctx context.Context, s Store, keys []string) error {
-	if many, ok := s.(ManyDeleter); ok && len(keys) > 1 && many.DeleteMany(ctx, keys) == nil {
+	if many, ok := s.(ManyDeleter); ok && len(keys) > 1 && succeeded(many.DeleteMany(ctx, keys)) {
 		return nil
 	}
-	return InParallel(ctx, len(keys), func(ctx context.Context, i int) error { return s.Delete(ctx, keys[i]) })
+	refusals := make([]error, len(keys))
+	err := InParallel(ctx, len(keys), func(ctx context.Context, i int) error {
+		err := s.Delete(ctx, keys[i])
+		if _, isAway := errors.AsType[TransientError](err); isAway {
+			return err
+		}
+		refusals[i] = err
+		return nil
+	})
+	return cmp.Or(err, cmp.Or(refusals...))
 }
 
 // PutAll gives objects the same content. It falls back as [DeleteAll] does.
 func PutAll(ctx context.Context, s Store, keys []string, content []byte) error {
-	if many, ok := s.(ManyPutter); ok && len(keys) > 1 && many.PutMany(ctx, keys, content) == nil {
+	if many, ok := s.(ManyPutter); ok && len(keys) > 1 && succeeded(many.PutMany(ctx, keys, content)) {
 		return nil
 	}
 	return InParallel(ctx, len(keys), func(ctx context.Context, i int) error { return s.Put(ctx, keys[i], [][]byte{content}) })
+}
+
+// succeeded takes the result of a faster way. Its error ends nothing, and so would otherwise never be seen.
+func succeeded(err error) bool {
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		slog.Debug("a call for many objects has failed, so they go one by one", "cause", err.Error())
+	}
+	return err == nil
 }
 
 // DeleteMany implements [ManyDeleter]. It is not repeated, since the calls that take its place are.

@@ -18,19 +18,19 @@ const parallelSyncs = 32
 func (s *Store) Sync(context.Context) error {
 	s.syncing.Lock()
 	defer s.syncing.Unlock()
-	dirty := s.takeDirty()
-	if runtime.GOOS == "windows" {
-		return nil // Windows cannot sync a folder, and NTFS logs names by itself.
-	}
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
-	for folder := range dirty {
+	for folder := range s.takeDirty() {
 		group.Go(func() error { return syncPath(folder) })
 	}
 	return s.explain(group.Wait())
 }
 
+// syncPath makes a folder's names durable, or a file's count of links.
 func syncPath(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // Windows cannot sync what is open for reading, and NTFS logs both by itself.
+	}
 	f, err := os.Open(path)
 	if err == nil {
 		syncErr := f.Sync()

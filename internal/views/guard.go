@@ -127,10 +127,12 @@ func (s *subject) keyGuards(key []column, hasNullKey, lacksKey string) []string 
 		return guards
 	}
 	// Duplicates are often deleted so that a key can be made. Going by the key would delete the row that stayed too.
+	// An A without a B that has the key shows that the source had the key all along, so that a surplus is of rows sent twice.
 	shared := fmt.Sprintf(`FROM (
-    SELECT 1 FROM live WHERE NOT (%s) AND (batch < %d OR batch = %[2]d AND seq < %s) GROUP BY %s
-    HAVING count_if(op = 'A') <= count_if(op = 'B') AND count_if(op IN ('I', 'A')) > count_if(op IN ('B', 'D'))
+    SELECT 1 FROM live LEFT JOIN (SELECT seq + 1 AS paired FROM changes WHERE op = 'B' AND NOT (%s)) AS old ON seq = paired
+    WHERE NOT (%s) AND (batch < %d OR batch = %[3]d AND seq < %s) GROUP BY %s
+    HAVING count_if(op = 'A' AND paired IS NULL) = 0 AND count_if(op IN ('I', 'A')) > count_if(op IN ('B', 'D'))
       AND max(seq) = max(CASE WHEN op IN ('B', 'D') THEN seq END)
-  ) AS shared`, hasNullKey, named.Batch, s.firstSequenceFrom(named), each(key, "@", ", "))
+  ) AS shared`, lacksKey, hasNullKey, named.Batch, s.firstSequenceFrom(named), each(key, "@", ", "))
 	return append(guards, s.guard("count(*) = 0", shared, "rows of "+s.Name()+" shared a key before it was named, and it is not known which stayed"+cure))
 }

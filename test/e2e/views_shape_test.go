@@ -144,6 +144,18 @@ func TestFirstKeyHoldsForEarlierRows(t *testing.T) {
 		"a delete by that key":    {change: record("delete", "s.t", `"before":{"id":2}`), accepted: "1|1"},
 		"a delete that lacks it":  {record("delete", "s.t", `"before":{"v":2}`), "lacks its key", "1|1 2|2"},
 		"a duplicate was deleted": {insert("s.t", `"id":2,"v":3`) + "\n" + record("delete", "s.t", `"before":{"id":2,"v":3}`), "shared a key", "1|1"},
+		"a duplicate that an update had made": {
+			record("update", "s.t", `"before":{"id":1,"v":1},"after":{"id":2,"v":1}`) + "\n" + insert("s.t", `"id":3,"v":3`) + "\n" +
+				record("delete", "s.t", `"before":{"id":2,"v":2}`), "shared a key", "3|3",
+		},
+		"an insert was sent twice": {
+			change:   insert("s.t", `"id":2,"v":2`) + "\n" + record("update", "s.t", `"after":{"id":2,"v":3}`) + "\n" + record("delete", "s.t", `"before":{"id":2}`),
+			accepted: "1|1",
+		},
+		"a row left its key after an update without its old row": {
+			change:   record("update", "s.t", `"after":{"id":2,"v":3}`) + "\n" + record("update", "s.t", `"before":{"id":2},"after":{"id":3,"v":3}`),
+			accepted: "1|1 3|3",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFeed(t, newDuckDB(t))

@@ -28,7 +28,7 @@ const (
 	take
 )
 
-type flags uint8
+type flags uint16
 
 const (
 	// inserted marks an I, and deleted a D.
@@ -37,6 +37,8 @@ const (
 	// replaced marks an A whose B has the same key, and moved a row that comes from another key.
 	replaced
 	moved
+	// lone marks an A that has no B, or one without the key.
+	lone
 	// partial, early and unordered are as in [Change].
 	partial
 	early
@@ -50,19 +52,21 @@ func (e *event) is(flag flags) bool { return e.flags&flag != 0 }
 // appendHeader appends what comes before the values in the packed form.
 func (e *event) appendHeader(out []byte) []byte {
 	if e.tx == 0 && e.loan == 0 {
-		return append(out, byte(e.kind), byte(e.flags))
+		return binary.LittleEndian.AppendUint16(append(out, byte(e.kind)), uint16(e.flags))
 	}
-	out = append(out, byte(e.kind), byte(e.flags|linked))
+	out = binary.LittleEndian.AppendUint16(append(out, byte(e.kind)), uint16(e.flags|linked))
 	out = binary.LittleEndian.AppendUint64(out, e.tx)
 	return binary.AppendUvarint(out, uint64(e.loan))
 }
 
+func flagsOf(packed []byte) flags { return flags(binary.LittleEndian.Uint16(packed[1:])) }
+
 func bringsWholeRow(packed []byte) bool {
-	return kind(packed[0]) != take && flags(packed[1])&partial == 0
+	return kind(packed[0]) != take && flagsOf(packed)&partial == 0
 }
 
 func decodeEvent(packed []byte) event {
-	e := event{kind: kind(packed[0]), flags: flags(packed[1]), values: packed[2:]}
+	e := event{kind: kind(packed[0]), flags: flagsOf(packed), values: packed[3:]}
 	if e.is(linked) {
 		loan, size := binary.Uvarint(e.values[8:])
 		e.tx = binary.LittleEndian.Uint64(e.values)

@@ -25,10 +25,10 @@ type keyState struct {
 	// displaced is the row that was here when the last event brought another, or nil.
 	displaced *displacement
 
-	// surplus is how many more rows came than went before the key was named, and strays how many more A than B rows.
-	// endsInTake says that the last of those changes took a row away.
-	surplus, strays int
-	endsInTake      bool
+	// surplus is how many more rows came than went before the key was named.
+	surplus int
+	// endsInTake says that the last of those changes took a row away, and hadLone that one was an A without its B.
+	endsInTake, hadLone bool
 }
 
 type displacement struct {
@@ -162,12 +162,11 @@ func (k *keyState) tally(e event) {
 	if !e.is(replaced) {
 		k.surplus += step
 	}
-	if !e.is(replaced | inserted | deleted) {
-		k.strays += step
-	}
+	k.hadLone = k.hadLone || e.is(lone)
 	k.endsInTake = e.kind == take
 }
 
 // wasShared reports whether one of several rows with this key was deleted before the key was named. Duplicates are often
 // deleted so that a key can be made, and going by the key would delete the row that stayed too.
-func (k *keyState) wasShared() bool { return k.endsInTake && k.surplus > 0 && k.strays <= 0 }
+// An update that names no old row shows that the source had the key all along, so that a surplus is of rows sent twice.
+func (k *keyState) wasShared() bool { return k.endsInTake && k.surplus > 0 && !k.hadLone }

@@ -228,6 +228,9 @@ func (s *Slice) update(c Change, tx *transaction) error {
 		return s.emit(s.key, e)
 	}
 	leaving := event{kind: take, tx: c.Tx}
+	if len(s.oldKey) == 0 {
+		e.flags |= lone
+	}
 	if isKey(s.key) && isKey(s.oldKey) {
 		e.flags |= moved
 	}

@@ -58,14 +58,7 @@ func TestFirstKeyAfterRandomChanges(t *testing.T) {
 		for i := range 60 {
 			table := model.New(fmt.Sprint("model.t", i), seed<<8+uint64(i), model.Options{IDs: 2 + i%4, Hazards: true})
 			tables = append(tables, table)
-			records = append(records, table.Declare()...)
-			for range 3 + i%12 {
-				records = append(records, table.Change()...)
-			}
-			records = append(records, table.SetKey([][]string{model.KeyOfOne, model.KeyOfTwo}[i/30])...)
-			for range i % 5 {
-				records = append(records, table.Change()...)
-			}
+			records = append(records, table.StoryOfFirstKey()...)
 		}
 		f.deliver(model.Lines(records, 0)...)
 		h, state := newHouse(t, f.lake), f.state()

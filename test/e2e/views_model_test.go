@@ -178,3 +178,12 @@ func testRandomPartitions(t *testing.T, e engine) {
 		})
 	}
 }
+
+// testRandomFirstKeys has few ids, so that rows share them in every way before they become the key.
+func testRandomFirstKeys(t *testing.T, e engine) {
+	for seed := range modelSeeds(e) {
+		m := newModelLake(t, e, seed, slices.Repeat([]model.Options{{IDs: 2, Hazards: true}, {IDs: 4, Hazards: true}}, 4))
+		m.deliver(model.Lines(m.each((*model.Table).StoryOfFirstKey), 0)...)
+		m.check(m.now())
+	}
+}

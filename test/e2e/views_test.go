@@ -34,6 +34,7 @@ var viewCases = []struct {
 	{"later batches", testLaterBatches}, {"names", testAwkwardNames}, {"partitions", testPartitionsArePruned},
 	{"ibm journal", testShortJournal}, {"shape", testShape}, {"passing keys", testPassingKeys}, {"change of key", testChangeOfKey},
 	{"file is gone", testFileIsGone}, {"expired", testExpired}, {"random stories", testRandomStories}, {"random partitions", testRandomPartitions},
+	{"random first keys", testRandomFirstKeys},
 }
 
 // newDuckDB returns an empty database, in a zone that no result may depend on.

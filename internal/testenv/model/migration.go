@@ -34,7 +34,7 @@ func (t *Table) Declare() []Record {
 // Migrate changes a column, a type or the key, and declares the table again.
 func (t *Table) Migrate() []Record {
 	if !t.partitioned() && t.oneIn(6) {
-		return t.SetKey(pick(t, KeyOfOne, KeyOfTwo, nil))
+		return t.setKey(pick(t, KeyOfOne, KeyOfTwo, nil))
 	}
 	migrations := []func(){t.addColumn, t.changeType}
 	if !t.partitioned() {
@@ -89,8 +89,8 @@ func (t *Table) setType(c *column, declared int) {
 	t.reshaped = t.hasHadRows
 }
 
-// SetKey names a first key, and declares the table again. Among hazards, it may also replace or drop the key.
-func (t *Table) SetKey(key []string) []Record { return append(t.changeKey(key), t.Declare()...) }
+// setKey names a first key, and declares the table again. Among hazards, it may also replace or drop the key.
+func (t *Table) setKey(key []string) []Record { return append(t.changeKey(key), t.Declare()...) }
 
 // changeKey returns the deletes of the rows that were in the new key's way.
 func (t *Table) changeKey(key []string) (deletes []Record) {

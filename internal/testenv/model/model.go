@@ -84,6 +84,19 @@ func (t *Table) Story(steps int) (records []Record) {
 	return records
 }
 
+// StoryOfFirstKey is the whole story of a table that begins without a key: some changes, the naming of one, and a few more.
+func (t *Table) StoryOfFirstKey() []Record {
+	records := t.Declare()
+	for range 3 + t.random.IntN(12) {
+		records = append(records, t.Change()...)
+	}
+	records = append(records, t.setKey(pick(t, KeyOfOne, KeyOfTwo))...)
+	for range t.random.IntN(5) {
+		records = append(records, t.Change()...)
+	}
+	return records
+}
+
 func (t *Table) step() []Record {
 	switch {
 	case t.oneIn(12):

@@ -67,19 +67,19 @@ func TestSpark(t *testing.T) {
 	lakeInSpark(t, server, testenv.StartIcebergSpark(t, server))
 }
 
-// lakeInSpark runs one case on MinIO, or with SPARK_CASES=all every case in both stores. Spark takes seconds to plan each query of a view.
+// lakeInSpark reads every type, and with SPARK_CASES=all runs every case of the views in both stores. Spark takes seconds to plan each query of a view.
 func lakeInSpark(t *testing.T, server *testenv.S3, spark *testenv.Spark) {
 	inFolder := engine{dialect: "spark", run: spark.Run}
 	inBucket := inFolder
 	inBucket.lakeServer = server
 	t.Run("every type", func(t *testing.T) { testSparkReadsEveryType(t, inFolder) })
-	all := allSparkCases()
+	if !allSparkCases() {
+		return
+	}
 	for _, c := range viewCases {
-		if all {
-			t.Run("folder/"+c.name, func(t *testing.T) { c.test(t, inFolder) })
-		}
+		t.Run("folder/"+c.name, func(t *testing.T) { c.test(t, inFolder) })
 		needsFolder := slices.Contains([]string{"partitions", "file is gone", "expired"}, c.name)
-		if c.name == "meaning" || all && !needsFolder {
+		if !needsFolder {
 			t.Run("MinIO/"+c.name, func(t *testing.T) { c.test(t, inBucket) })
 		}
 	}

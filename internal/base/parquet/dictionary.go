@@ -77,6 +77,7 @@ func (d *dictionary) add(keys []int64, first, limit int) bool {
 }
 
 // find indexes keys up to the first that has no entry. It returns how many those were, and the cell for that one.
+// It is apart from add because a loop that makes no call stays in registers.
 func (d *dictionary) find(keys, indices []int64) (found int, freeCell uint64) {
 	table, entries, shift := d.table, d.keys, d.shift&63
 	indices = indices[:len(keys)]

@@ -83,6 +83,7 @@ func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\
 
 // Peek skips white space and returns the next byte, or 0 at the end.
 func (s *Scanner) Peek() byte {
+	// Comparing without a sign spares the check of the index.
 	for ; uint(s.pos) < uint(len(s.data)); s.pos++ {
 		if c := s.data[s.pos]; c > ' ' || !isSpace(c) {
 			return c

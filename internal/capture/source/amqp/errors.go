@@ -89,7 +89,6 @@ func isDeletion(err error) bool {
 
 // explainUnreadable returns the error that stops the run if a link cannot get past a message, and otherwise nil.
 func (s *Source) explainUnreadable(err error) error {
-	said := brokerError(err)
 	if errors.Is(err, errTooLarge) {
 		limit := humanize.IBytes(uint64(s.config.MaxRecord))
 		return fault.New(fmt.Sprintf("%s: a message is larger than the %s that --memory allows", s.address, limit),
@@ -97,7 +96,7 @@ func (s *Source) explainUnreadable(err error) error {
 	}
 	// When the library cannot decode a message, it detaches the link with a text of its own.
 	_, detached := errors.AsType[*amqp.LinkError](err)
-	undecodable := detached && said == nil && err.Error() != new(amqp.LinkError).Error()
+	undecodable := detached && brokerError(err) == nil && err.Error() != new(amqp.LinkError).Error()
 	if undecodable {
 		place := s.position.Offset
 		if !s.stream.Resumes {

@@ -79,7 +79,8 @@ func (v *verified) startVerify(flags ...string) *process {
 	return p.start(v.t)
 }
 
-var soundLine = regexp.MustCompile(`(?m)^/.* (is sound:|equals) .*\n`)
+// soundLine matches what is said of the lake and the warehouse. A writer that follows may be in the middle of a commit.
+var soundLine = regexp.MustCompile(`(?m)^/.* (is sound:|equals) .*\n(  one more batch is committed.*\n)?`)
 
 // verify returns what is printed about the tables, and the log.
 func (v *verified) verify(status int, flags ...string) (report, log string) {
